@@ -1,0 +1,1 @@
+"""The server that hands out signed bundles and collects evidence."""

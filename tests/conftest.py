@@ -1,0 +1,41 @@
+"""Every test runs in a throwaway home with an emptied environment, so none can touch real settings."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+IN_CI = bool(os.environ.get("CI"))
+SEARCH_PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """The user's home for this test. modgate's own state is in `$MODGATE_HOME`, beneath it."""
+    folder = tmp_path_factory.mktemp("home").resolve()
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", SEARCH_PATH)
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("MODGATE_HOME", str(folder / ".modgate-state"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find an outside program. Without it the test is skipped by name, or fails in CI."""
+
+    def find(name):
+        if found := shutil.which(name, path=SEARCH_PATH):
+            return found
+        return (pytest.fail if IN_CI else pytest.skip)(f"needs the program `{name}`")
+
+    return find
