@@ -1,0 +1,56 @@
+"""What only an agent can give a mod."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from modgate_engine.events import Event
+from modgate_engine.mods.errors import Rejection
+
+if TYPE_CHECKING:
+    from modgate_engine.decisions import Decision
+
+
+@dataclass(frozen=True)
+class Note:
+    """One line from or about a mod. `problem` is modgate's own report, such as a skipped hook.
+
+    The text holds no control character but newline and tab.
+    """
+
+    mod: str
+    kind: Literal["log", "debug", "toast", "status", "notice", "problem"]
+    text: str
+    timeout_ms: int = 4000
+
+
+class Host:
+    """One agent session, as mods reach it. This base class gives nothing; override what the agent has.
+
+    `abilities` holds the names, from `support.TABLE`, of the events that the host raises (`tool.call`) and of the
+    members that it serves (`$.tool.call`). A member that needs a host and is not listed rejects with the host's name.
+    """
+
+    name: str = "this host"
+    abilities: frozenset[str] = frozenset()
+
+    async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
+        """Answer a listed member for `mod`, with what the mod's call resolves. Raise `Rejection` to refuse.
+
+        Other mods' hooks have seen `e`, and the gate has passed it where it is an effect. All values are plain JSON.
+
+        - `$.ui.ask`: `{questions: [{question, header, multiSelect, options: [{label}]}]}` gives `{QUESTION: label}`.
+        - `$.tool.call`: `{tool, tool_use_id, ...arguments}` gives `{result, text, isError?}`.
+        - `$.prompt.submit`: `{text, context?}`. The text is already framed. The answer is ignored.
+        - `$.tool.list`, `$.command.list` and `$.command.run` cover the host's own; the engine adds those of mods.
+        """
+        raise Rejection(f"{self.name} cannot serve {member}")
+
+    async def approve(self, event: Event, decision: "Decision") -> bool | None:
+        """Ask the user whether a mod's effect may go ahead. None means that this host cannot ask."""
+        return None
+
+    def note(self, note: Note) -> None:
+        """Take a line for the host's log. It must not block."""
+
+    def registry_changed(self) -> None:
+        """Hear that the session's `tools` or `commands` changed. It must not block."""

@@ -1,0 +1,71 @@
+"""A screen on which one session's mods draw. Attach it with `session.screen.attach`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from modgate_engine.events import Event
+from modgate_engine.mods.errors import Rejection
+from modgate_engine.mods.host import Note
+
+if TYPE_CHECKING:
+    from modgate_engine.decisions import Decision
+
+Tree = dict[str, Any]
+"""A checked element: `{type, props?, children?, press?: {plugin, handle}}`. A child is an element or a string.
+
+No text in it holds a control character but newline and tab. `{type: "engine"}` stands for the host's own drawing.
+"""
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """One drawn site. `site` names it in `press`, `input` and `select`; `tree` is None while nothing is drawn."""
+
+    site: str
+    mod: str
+    tree: Tree | None
+
+
+@dataclass(frozen=True)
+class Pane(Drawing):
+    """An open pane. `id` names it in `close_pane` and `focus_pane`."""
+
+    id: str
+    title: str
+    is_focused: bool
+    close_on_escape: bool
+
+
+@dataclass(frozen=True)
+class View:
+    """All that a session's mods show now. `dataclasses.asdict` makes it JSON."""
+
+    panes: tuple[Pane, ...]
+    band: tuple[Drawing, ...]
+    status: dict[str, str]
+
+
+class Surface:
+    """Override what the screen can do. `columns` and `rows` are the cells inside a pane."""
+
+    kind: str = "terminal"
+    columns: int = 80
+    rows: int = 24
+
+    def show(self, view: View) -> None:
+        """Take the whole view: after attaching, then whenever it changed, at most ten times a second. Never block."""
+
+    def note(self, note: Note) -> None:
+        """Take a toast, a log line or a problem. Never block."""
+
+    async def ask(self, mod: str, questions: list[dict[str, Any]]) -> dict[str, str]:
+        """Put a mod's questions, shaped as in `Host.serve`, to the user. Raise `Rejection` if they are dismissed."""
+        raise Rejection("this surface cannot ask")
+
+    async def approve(self, event: Event, decision: "Decision") -> bool | None:
+        """Ask the user whether a mod's effect may go ahead. None means that this surface cannot ask."""
+        return None
+
+    async def copy(self, text: str) -> bool:
+        """Put text on the clipboard, and say whether that worked."""
+        return False
