@@ -1,1 +1,1 @@
-"""Keys, envelopes and chains."""
+"""Keys, envelopes and chains, as pure functions that raise. Programs verify evidence through `modgate_engine`."""

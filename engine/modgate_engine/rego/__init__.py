@@ -1,0 +1,1 @@
+"""Packs: reading, checking, evaluating and testing them."""

@@ -1,0 +1,68 @@
+"""One pack, compiled once by regopy."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import regopy
+from regopy import rego_shared
+
+from modgate_engine.errors import EvaluationError, PolicyError
+
+_ERROR_PLACE = re.compile(rb"\(error (\d+):")
+_ERROR_TEXT = re.compile(rb"\(errormsg (\d+):")
+
+
+class Evaluator:
+    """Not for two threads at once, which would get each other's answers. regopy may crash or hang the process."""
+
+    def __init__(self, modules: Mapping[str, str], data: Mapping[str, Any], entrypoints: Sequence[str]) -> None:
+        self._interpreter = regopy.Interpreter()
+        self._interpreter.log_level = regopy.LogLevel.NONE
+        self._interpreter.strict_built_in_errors = True
+        for name, source in modules.items():
+            try:
+                self._interpreter.add_module(name, source)
+            except regopy.RegoError as error:
+                raise PolicyError(_describe_syntax_error(name, source, str(error))) from None
+        try:
+            self._interpreter.add_data_json(json.dumps(data, ensure_ascii=False))
+            self._bundle = self._interpreter.build(None, list(entrypoints))
+        except (regopy.RegoError, UnicodeEncodeError):
+            self._bundle = None
+        # Querying a bundle that failed to build is a segmentation fault.
+        if self._bundle is None or not self._bundle.ok():
+            raise PolicyError("the pack does not compile, and regopy names no line; `opa check --strict` will")
+
+    def evaluate(self, entrypoint: str, document: Mapping[str, Any]) -> Any:
+        """The entrypoint's value for a document of plain facts. An error or an undefined value raises."""
+        try:
+            self._interpreter.set_input(regopy.Input(document))
+            output = self._interpreter.query_bundle_entrypoint(self._bundle, entrypoint)
+        except (regopy.RegoError, ValueError):
+            # The text of these errors can hold the input.
+            raise EvaluationError("regopy could not evaluate the pack; run `modgate policy check` on it") from None
+        if not output.ok():
+            raise EvaluationError(f"a rule failed: {_runtime_error(output)}")
+        if not output[0].expressions:
+            raise EvaluationError(f"{entrypoint} is undefined")
+        return output[0].expressions[0]
+
+
+def _describe_syntax_error(name: str, source: str, report: str) -> str:
+    """regopy reports `(error 6:t.rego|OFFSET|LENGTH (errormsg 27:TEXT ...`, with lengths and offsets in bytes."""
+    raw = report.encode()
+    line, text = 1, "syntax error"
+    if place := _ERROR_PLACE.search(raw):
+        offset = re.match(rb"\|(\d+)", raw[place.end() + int(place[1]) :])
+        line += source.encode()[: int(offset[1])].count(b"\n") if offset else 0
+    if found := _ERROR_TEXT.search(raw):
+        text = raw[found.end() : found.end() + int(found[1])].decode(errors="replace")
+    return f"{name}:{line}: {text}"
+
+
+def _runtime_error(output: Any) -> str:
+    errors = rego_shared.rego_output_node(output._impl)
+    message = rego_shared.rego_node_get(rego_shared.rego_node_get(errors, 0), 0)
+    return str(rego_shared.rego_node_value(message))[:300]
