@@ -8,7 +8,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+from modgate_adapter.daemon.control import stop_daemon
+from modgate_adapter.home import Home
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 IN_CI = bool(os.environ.get("CI"))
@@ -26,6 +31,22 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LANG", "C.UTF-8")
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.setenv("MODGATE_HOME", str(folder / ".modgate-state"))
+    yield folder
+    stop_daemon(Home(folder / ".modgate-state", folder))
+
+
+@pytest.fixture
+def state(home):
+    """`$MODGATE_HOME`, which exists."""
+    folder = home / ".modgate-state"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+@pytest.fixture
+def project(home):
+    folder = home / "project"
+    folder.mkdir(exist_ok=True)
     return folder
 
 

@@ -84,6 +84,7 @@ class ChainFile:
             raise LedgerError(f"{self.path} has format {version}, from a newer modgate. Upgrade modgate.")
         # A commit outlives any process at once, and a power cut once it has been checkpointed.
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA wal_autocheckpoint = 4000")  # Rare, so that `Ledger.flush` does it off a call's way.
         self._db.execute("PRAGMA journal_size_limit = 16777216")
         public_key, predecessor = self._db.execute("SELECT public_key, predecessor FROM about").fetchone()
         self.public_key: str = public_key

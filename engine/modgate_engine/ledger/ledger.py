@@ -37,6 +37,7 @@ class Ledger:
         self.folder = folder
         self._lock = threading.Lock()
         self._writer: ChainFile | None = None
+        self._unflushed: ChainFile | None = None
         self._device = ""
 
     def append(self, record: Record, key: PrivateKey, packs: Iterable[Pack] = ()) -> Record:
@@ -63,6 +64,13 @@ class Ledger:
                 removed = before - chain.count()
             chain.release_space()
             return removed
+
+    def flush(self) -> None:
+        """Make what was appended safe from a power cut. Appends go on meanwhile."""
+        writer, self._unflushed = self._unflushed, None
+        if writer:
+            with ChainFile(writer.path) as chain:
+                chain.checkpoint()
 
     def paths(self) -> list[Path]:
         """The chains' files, oldest first. Open one with `ChainFile`."""
@@ -104,7 +112,9 @@ class Ledger:
 
     def _append_to(self, chain: ChainFile, record: Record, key: PrivateKey) -> Record:
         with chain.writing():
-            return self._sign_into(chain, record, key)
+            record = self._sign_into(chain, record, key)
+        self._unflushed = chain
+        return record
 
     def _sign_into(self, chain: ChainFile, record: Record, key: PrivateKey) -> Record:
         head = chain.head()

@@ -1,0 +1,48 @@
+"""The command line: one module per command group."""
+
+import importlib.metadata
+import sys
+from typing import Annotated
+
+import typer
+
+from modgate_adapter.cli import check, daemon, demo, evidence, exceptions, history, status
+from modgate_adapter.cli.output import complain
+from modgate_engine.errors import ModgateError
+from modgate_signing.errors import KeyFileError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback's local variables could hold a call's secrets.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# A module whose `app` has a name is a group; the commands of the others stand at the top.
+for group in (demo, check, status, history, exceptions, evidence, daemon):
+    app.add_typer(group.app)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"modgate {importlib.metadata.version('modgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """One policy and one set of mods for every coding agent, decided on this machine, with signed proof."""
+
+
+def run() -> None:
+    try:
+        app(prog_name="modgate")
+    except (ModgateError, KeyFileError) as error:
+        complain(str(error))
+        sys.exit(2)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(2)

@@ -1,0 +1,25 @@
+"""Durations as people type them."""
+
+import re
+
+from modgate_engine.errors import InputError
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
+
+
+def parse_duration(text: str, at_most: str = "5200w") -> float:
+    """The seconds in `90s`, `15m`, `1h30m` or `2 days`."""
+    seconds = _seconds(text)
+    if not seconds:
+        raise InputError(f"{text!r} is not a duration. Give a number and a unit, such as 90s, 15m, 1h30m or 2d.")
+    if seconds > _seconds(at_most):
+        raise InputError(f"{text} is too long: the most is {at_most}.")
+    return seconds
+
+
+def _seconds(text: str) -> float:
+    cleaned = text.strip().lower()
+    if not re.fullmatch(f"(?:{_PART})+", cleaned):
+        return 0
+    return sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_PART, cleaned))

@@ -1,0 +1,91 @@
+"""`status`: what is in force on this machine."""
+
+import importlib.metadata
+import os
+import time
+from typing import Any
+
+import typer
+
+from modgate_adapter.cli.output import AsJson, print_json, say
+from modgate_adapter.daemon.control import daemon_status
+from modgate_adapter.exceptions import Exceptions, exceptions_file, when
+from modgate_adapter.guard import Guard
+from modgate_adapter.home import Home
+from modgate_adapter.layers import Layers
+from modgate_engine.errors import ModgateError
+from modgate_engine.ledger import Ledger
+
+Row = tuple[str, str]
+Section = tuple[dict[str, Any], list[Row]]
+"""Fields for the JSON, and rows for a person."""
+
+app = typer.Typer()
+
+
+@app.command()
+def status(as_json: AsJson = False) -> None:
+    """Show what is in force on this machine. Exits 1 if something is wrong."""
+    home = Home.from_environment()
+    report: dict[str, Any] = {"version": importlib.metadata.version("modgate"), "home": str(home.state), "problems": []}
+    rows = [("modgate", f"{report['version']}, with its state in {home.state}")]
+    with Guard(home) as guard:
+        guard.config.get()
+        for section in (_mode, _policy, _daemon, _evidence):
+            try:
+                fields, lines = section(guard)
+            except ModgateError as error:
+                fields, lines = {"problems": [str(error)]}, []
+            report["problems"] += fields.pop("problems", [])
+            report |= fields
+            rows += lines
+    if as_json:
+        print_json(report)
+    else:
+        for label, text in rows + [("Problem", problem) for problem in report["problems"]]:
+            say(f"{label:<10} " + text.replace("\n", "\n" + " " * 11))
+    raise typer.Exit(1 if report["problems"] else 0)
+
+
+def _mode(guard: Guard) -> Section:
+    stored = Exceptions.read(exceptions_file(guard.home))
+    mode = guard.override() or "enforce"
+    text = {
+        "enforce": "enforcing",
+        "observe": "observing: nothing is stopped. `modgate install` without --observe enforces.",
+        "pause": f"paused until {when(stored.paused_until)}. `modgate resume` ends the pause.",
+    }[mode]
+    live = [granted for granted in guard.exceptions() if granted.expires > time.time()]
+    rows = [("Exception", f"{', '.join(one.rules)}, for {one.decision}, until {when(one.expires)}") for one in live]
+    return {"mode": mode, "exceptions": list(map(vars, live))}, [("Mode", text), *rows]
+
+
+def _policy(guard: Guard) -> Section:
+    project, untrusted = Layers(guard.home).find_project(os.getcwd())
+    policy, problems = guard.policy(project)
+    guard.gates.get(policy)  # Raises what a call would meet, such as an unknown profile.
+    packs = {"base": policy.base, "user": policy.user, "project": policy.project}
+    layers = {name: pack.digest for name, pack in packs.items() if pack}
+    profile = policy.profile or policy.base.data.get("profile", "default")
+    rows = [("Policy", ", ".join(f"{name} {digest[:12]}" for name, digest in layers.items()) + f"; {profile} profile")]
+    if untrusted:
+        rows.append(("Untrusted", f"{untrusted} has a policy that does not run until `modgate policy trust`."))
+    return {"layers": layers, "profile": profile, "untrusted_project": untrusted, "problems": problems}, rows
+
+
+def _daemon(guard: Guard) -> Section:
+    daemon = daemon_status(guard.home)
+    text = f"running as process {daemon['pid']}" if daemon else "not running; the next call starts it"
+    return {"daemon": {"running": daemon is not None, "pid": daemon and daemon["pid"]}}, [("Daemon", text)]
+
+
+def _evidence(guard: Guard) -> Section:
+    ledger = Ledger(guard.home.ledger)
+    if not ledger.paths():
+        return {"evidence": {"records": 0}}, [("Evidence", "nothing is recorded yet")]
+    with ledger.open() as chain:
+        fields = {"records": chain.count(), "head": vars(chain.head()), "predecessor": chain.predecessor}
+        rows = [("Evidence", f"{chain.count()} records in chain {chain.chain[:8]}")]
+        if earlier := chain.predecessor:
+            rows.append(("", f"it follows chain {earlier['chain'][:8]}, which was set aside: {earlier['reason']}"))
+    return {"evidence": fields}, rows

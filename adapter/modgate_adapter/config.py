@@ -1,0 +1,93 @@
+"""`config.toml`: the settings that a person writes."""
+
+import contextlib
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import tomlkit
+from pydantic import BaseModel, ConfigDict, PositiveInt, StrictBool, ValidationError
+
+from modgate_adapter.stored import locked
+from modgate_engine.decisions import Mode
+from modgate_engine.errors import InputError
+from modgate_engine.files import write_atomically
+from modgate_engine.mods.settings import ModSettings
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class PolicySettings(_Table):
+    """The choices of the base layer's owner. On an enrolled machine that is core, and these have no effect."""
+
+    observe: StrictBool = False
+    profile: str | None = None
+    modes: dict[str, Mode] = {}
+
+
+class SecretSettings(_Table):
+    mask_output: StrictBool = True
+
+
+class EvidenceSettings(_Table):
+    keep_days: PositiveInt | None = None
+
+
+class Config(_Table):
+    version: Literal[1] = 1
+    policy: PolicySettings = PolicySettings()
+    secrets: SecretSettings = SecretSettings()
+    evidence: EvidenceSettings = EvidenceSettings()
+    mods: ModSettings = ModSettings()
+
+
+def read_config(path: Path) -> Config:
+    """A missing file gives the defaults. Mod folders come back absolute."""
+    return _parse(_text(path), path)
+
+
+@contextlib.contextmanager
+def editing_config(path: Path) -> Iterator[tomlkit.TOMLDocument]:
+    """Change the file and keep its comments. Nothing is written unless the result is valid."""
+    with locked(path.parent):
+        text = _text(path) or "version = 1\n"
+        _parse(text, path)
+        document = tomlkit.parse(text)
+        yield document
+        _parse(document.as_string(), path)
+        write_atomically(path, document.as_string())
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _parse(text: str, path: Path) -> Config:
+    try:
+        config = Config.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        faults = [_fault(".".join(map(str, item["loc"])), item["type"], item["msg"]) for item in error.errors()]
+        raise InputError(f"{path}: {'; '.join(faults)}.") from None
+    return config.model_copy(update={"mods": config.mods.resolved(path.parent)})
+
+
+def _fault(key: str, kind: str, message: str) -> str:
+    if kind == "extra_forbidden":
+        return f"unknown key `{key}`, remove it or correct its spelling"
+    if key == "version":
+        return "`version` must be 1 in this release; a higher one needs a newer modgate"
+    if key.startswith("policy.modes."):
+        return f'`{key}`: {message}, with the id in quotes: "family.rule" = "warn"'
+    return f"`{key}`: {message}"

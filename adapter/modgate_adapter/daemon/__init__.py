@@ -1,0 +1,1 @@
+"""The process that decides calls, so that no hook waits for a policy to compile."""

@@ -1,0 +1,52 @@
+"""Asking a running daemon about itself, from the command line. Neither function starts one."""
+
+import contextlib
+import fcntl
+import json
+import time
+from typing import Any
+
+from modgate_adapter.client import connect, exchange, frame
+from modgate_adapter.home import Home
+from modgate_engine.errors import ModgateError
+
+STOP_SECONDS = 20
+
+
+def daemon_status(home: Home) -> dict[str, Any] | None:
+    """The daemon's `pid`, and whether it is of this release (`current`). None if none runs."""
+    return _ask(home, b"status")
+
+
+def stop_daemon(home: Home) -> bool:
+    """Let the daemon finish its calls, and wait for it to end. Returns whether one was running."""
+    answer = _ask(home, b"stop")
+    give_up = time.monotonic() + STOP_SECONDS
+    while answer and _is_running(home) and time.monotonic() < give_up:
+        time.sleep(0.02)
+    return answer is not None
+
+
+def _ask(home: Home, verb: bytes) -> dict[str, Any] | None:
+    try:
+        with contextlib.chdir("/"):
+            answer: dict[str, Any] = json.loads(exchange(connect(str(home.state)), frame(verb, []))[1])
+    except (FileNotFoundError, NotADirectoryError, ConnectionError):
+        return None
+    except TimeoutError:
+        raise ModgateError(f"The daemon does not answer. Kill it: its id is in {home.state}/run/pid.") from None
+    except OSError as error:
+        raise ModgateError(f"Cannot reach the daemon: {error}.") from None
+    return answer
+
+
+def _is_running(home: Home) -> bool:
+    """A daemon holds a lock on its pid file until its process ends."""
+    try:
+        with open(home.state / "run" / "pid") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False

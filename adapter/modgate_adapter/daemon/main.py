@@ -1,0 +1,48 @@
+"""The daemon's process, as `client.launch` starts it."""
+
+import asyncio
+import contextlib
+import fcntl
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from modgate_adapter.daemon.server import Server
+from modgate_adapter.guard import Guard
+from modgate_adapter.home import Home
+
+MAX_THREADS = 64
+
+
+def main() -> None:
+    state, listener, lock = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    os.set_inheritable(listener, False)
+    os.set_inheritable(lock, False)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    with contextlib.suppress(OSError):  # On a full disk the daemon must still start, to say so.
+        _hold_pid_file()
+    with Guard(Home(Path(state), Path.home())) as guard:
+        asyncio.run(_serve(guard, socket.socket(fileno=listener), lock))
+
+
+def _hold_pid_file() -> None:
+    """Locked until this process ends. A new file each time, since the daemon before may still hold the old one."""
+    descriptor = os.open("pid.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    os.write(descriptor, b"%d\n" % os.getpid())
+    os.replace("pid.new", "pid")
+
+
+async def _serve(guard: Guard, listener: socket.socket, lock: int) -> None:
+    server = Server(guard, listener, lambda: os.close(lock))
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, server.stop)
+    gc.freeze()  # What is imported lives for ever; scanning it would pause a call.
+    await server.run()

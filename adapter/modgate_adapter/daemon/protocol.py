@@ -1,0 +1,43 @@
+"""The daemon's side of the socket protocol, which `modgate_adapter.client` describes."""
+
+import asyncio
+import os
+import re
+from dataclasses import dataclass
+
+from modgate_adapter.client import MAX_PAYLOAD_BYTES
+from modgate_adapter.hosts import Reply
+from modgate_engine.errors import InputError
+
+MAX_FIELD_BYTES = 8 * 2**20
+HEARTBEAT = b"."
+
+_HEADER = re.compile(rb"([a-z]{1,16}) (\d{1,9}) (\d{1,9})\n")
+
+
+@dataclass(frozen=True)
+class Request:
+    verb: str
+    build: bytes
+    fields: list[str]
+    body: bytes
+
+
+async def read_request(reader: asyncio.StreamReader) -> Request:
+    """Raises InputError, or EOFError if the client hangs up."""
+    try:
+        header = _HEADER.fullmatch(await reader.readuntil(b"\n"))
+    except asyncio.LimitOverrunError:
+        header = None
+    if header is None:
+        raise InputError("the request does not start with `VERB FIELDS_LENGTH BODY_LENGTH`")
+    fields_length, body_length = int(header[2]), int(header[3])
+    if fields_length > MAX_FIELD_BYTES or body_length > MAX_PAYLOAD_BYTES:
+        raise InputError("the request is past the size limit")
+    build, _, fields = (await reader.readexactly(fields_length)).partition(b"\0")
+    return Request(header[1].decode(), build, os.fsdecode(fields).split("\0"), await reader.readexactly(body_length))
+
+
+def encode_reply(reply: Reply) -> bytes:
+    status, out, err = reply
+    return b"%d %d %d\n%b%b" % (status, len(out), len(err), out, err)

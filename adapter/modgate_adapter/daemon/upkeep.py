@@ -1,0 +1,36 @@
+"""What the daemon does between calls."""
+
+import logging
+import time
+from datetime import UTC, datetime, timedelta
+
+from modgate_adapter.guard import Guard
+from modgate_engine.errors import ModgateError
+
+PRUNE_EVERY_SECONDS = 24 * 3600
+
+log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._next_prune = 0.0
+        self._last_error = ""
+
+    def run(self) -> None:
+        try:
+            self._guard.gates.trim()
+            self._guard.recorder.ledger.flush()
+            self._prune()
+        except ModgateError as error:
+            if str(error) != self._last_error:
+                log.warning("%s", error)
+            self._last_error = str(error)
+
+    def _prune(self) -> None:
+        days = self._guard.config.get().evidence.keep_days
+        if days and time.monotonic() >= self._next_prune:
+            self._next_prune = time.monotonic() + PRUNE_EVERY_SECONDS
+            recorder = self._guard.recorder
+            recorder.ledger.prune(datetime.now(UTC) - timedelta(days=days), recorder.key)
