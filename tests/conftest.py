@@ -20,6 +20,15 @@ IN_CI = bool(os.environ.get("CI"))
 SEARCH_PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="Run the fault tests at length.")
+
+
+@pytest.fixture(scope="session")
+def soak(request):
+    return request.config.getoption("--soak")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """The user's home for this test. modgate's own state is in `$MODGATE_HOME`, beneath it."""
