@@ -1,0 +1,1 @@
+"""Reads inline code for the calls that touch files, start programs or reach the network."""

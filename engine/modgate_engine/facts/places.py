@@ -1,0 +1,108 @@
+"""Where a path lies, and what git knows of it."""
+
+import os
+from bisect import bisect_left
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from modgate_engine.facts.model import File
+from modgate_engine.facts.workspace import Workspace
+
+_TEMPORARY = ("/tmp/", "/var/tmp/", "/dev/shm/", "/var/folders/")
+_WORST_FIRST = ("changed", "untracked")
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder if folder == "/" else f"{folder}/")
+
+
+def zone(file: File, workspace: Workspace) -> str:
+    path = file.path
+    if not path.startswith("/"):
+        return "unknown"
+    if file.place == "local":
+        if any(within(path, folder) for folder in workspace.guarded):
+            return "guarded"
+        # An agent started in the home or at the top has no project to be free in.
+        if within(path, workspace.root) and not within(workspace.home, workspace.root):
+            return "project"
+    if within(path, workspace.home) and workspace.home != "/":
+        return "home"
+    return "temp" if f"{path.removeprefix('/private')}/".startswith(_TEMPORARY) else "system"
+
+
+def short(path: str, where: str, workspace: Workspace) -> str:
+    """The form that tables match: `./` in the project, `~/` in the home, in lower case, ending in `/`."""
+    if where == "project":
+        path = f".{path[len(workspace.root) :]}"
+    elif within(path, workspace.home) and workspace.home != "/":
+        path = f"~{path[len(workspace.home) :]}"
+    elif path.startswith(("/private/etc", "/private/var", "/private/tmp")):  # macOS
+        path = path.removeprefix("/private")
+    return f"{path.lower().rstrip('/')}/"
+
+
+def holds(file: File, workspace: Workspace) -> list[str]:
+    """Which of the home, the project and modgate's folders lie at or under the path."""
+    if file.extent == "one" and file.how not in ("move", "mode"):
+        return []
+    folders = [("home", workspace.home)]
+    if file.place == "local":
+        folders += [("project", workspace.root), *(("guarded", folder) for folder in workspace.guarded)]
+    if file.extent != "some":
+        return list(dict.fromkeys(name for name, folder in folders if within(folder, file.path)))
+    depth = file.path.count("/") + 1
+    return list(
+        dict.fromkeys(name for name, folder in folders if fnmatchcase("/".join(folder.split("/")[:depth]), file.path))
+    )
+
+
+def states(files: list[File], workspace: Workspace) -> dict[File, str]:
+    """What would be lost with each file that is deleted or overwritten. git is asked at most once."""
+    found: dict[File, str] = {}
+    asked = []
+    for file in files:
+        if file.access == "read" or file.how in ("append", "edit", "create", "mode"):
+            continue
+        if file.place != "local" or not file.known:
+            found[file] = "unknown"
+            continue
+        exists = workspace.exists(_fixed_part(file))
+        if file.fresh or exists is False:
+            found[file] = "missing"
+        elif zone(file, workspace) == "project" and (file.access == "delete" or file.how == "restore"):
+            asked.append(file)
+        else:
+            found[file] = "present" if exists else "unknown"
+    if asked:
+        changes = workspace.changes(sorted({_fixed_part(file) for file in asked}))
+        ordered = sorted(changes or ())
+        found |= {file: "unknown" if changes is None else _git_state(file, changes, ordered) for file in asked}
+    return found
+
+
+def _fixed_part(file: File) -> str:
+    if file.extent != "some":
+        return file.path
+    first = min(index for wildcard in "*?[" if (index := file.path.find(wildcard)) >= 0)
+    return os.path.dirname(file.path[:first])
+
+
+def _git_state(file: File, changes: Mapping[str, str], ordered: list[str]) -> str:
+    folder = above = _fixed_part(file)
+    while above != "/":
+        if above in changes and (file.extent != "some" or changes[above] == "ignored"):
+            return changes[above]
+        above = os.path.dirname(above)
+    beneath = ordered[bisect_left(ordered, f"{folder}/") : bisect_left(ordered, f"{folder}0")]  # "0" follows "/"
+    if file.extent == "some":
+        anywhere = "/**/" in file.path
+        pattern = file.path.replace("/**/", "*/")
+        beneath = [
+            path
+            for path in beneath
+            if fnmatchcase(path if anywhere else "/".join(path.split("/")[: pattern.count("/") + 1]), pattern)
+            or (anywhere and fnmatchcase(path, f"{pattern}/*"))
+        ]
+    kinds = {changes[path] for path in beneath}
+    return next((kind for kind in _WORST_FIRST if kind in kinds), "committed")

@@ -1,0 +1,150 @@
+"""Follows what a program starts: a wrapped command, a script, inline code or SQL."""
+
+import os
+import re
+
+from modgate_engine.facts.code.inline import run_code
+from modgate_engine.facts.model import EMPTY, File, Url, Value, joined, unknown
+from modgate_engine.facts.programs.roles import Call
+from modgate_engine.facts.programs.run import run_program
+from modgate_engine.facts.programs.table import find_program
+from modgate_engine.facts.shell.walk import run_shell
+from modgate_engine.facts.sql import read_statements
+from modgate_engine.facts.trace import Scope
+
+_SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([\w.]+)")
+_QUERY_LANGUAGES = ("sql", "redis", "mongo")
+_STANDARD_INPUT = ("-", "/dev/stdin")
+
+
+def launch(call: Call) -> Value | None:
+    """Give the output of what was started, or None if the program starts nothing."""
+    line, language = call.line, call.line.program.language
+    if language in _QUERY_LANGUAGES:
+        _query(call)
+    elif line.rest_role or language or line.values("shell"):
+        with call.scope.trace.deeper():
+            outputs = [run_text(text, "shell", inner_scope(call), call.stdin) for text in line.values("shell")]
+            started = _start(call)
+        return joined([*outputs, started] if started else outputs) if outputs or started else None
+    return None
+
+
+def _start(call: Call) -> Value | None:
+    line, language, rest = call.line, call.line.program.language, call.line.rest
+    if code := line.values("code"):
+        scope = inner_scope(call)
+        scope.arguments = [EMPTY, *line.operands, *rest]
+        return run_text(joined(code, "\n"), language, scope, call.stdin)
+    if not rest or (line.rest_role == "script" and rest[0].text in _STANDARD_INPUT):
+        if not language or call.stdin is EMPTY or line.values("shell"):
+            return None
+        scope = inner_scope(call)
+        scope.arguments = rest or [EMPTY, *line.operands]
+        return run_text(call.stdin, language, scope, EMPTY)
+    scope = inner_scope(call)
+    match line.rest_role:
+        case "code":
+            scope.arguments = rest[1:] or None
+            return run_text(rest[0], language, scope, call.stdin)
+        case "line":
+            return run_text(joined(rest, " "), "shell", scope, call.stdin)
+        case "script":
+            return _script(call, scope)
+    return run_program(rest, scope, call.stdin)
+
+
+def inner_scope(call: Call) -> Scope:
+    scope = call.scope.child(call.name)
+    for word in (*call.line.assignments, *call.line.values("assign")):
+        name, _, text = word.text.partition("=")
+        scope.variables[name] = [word.with_text(text)]
+        scope.env += (word.text,)
+    if (place := call.line.program.place) != "local":
+        scope.place = place
+        scope.cwd = scope.trace.workspace.home if place == "remote" else "$WORKDIR"
+        scope.mounts = tuple(_mounts(call))
+        for folder in call.line.values("workdir"):
+            scope.cwd = folder.text
+    return scope
+
+
+def _mounts(call: Call) -> list[tuple[str, str]]:
+    pairs = [(word, word.text.split(":")) for word in call.line.values("mount")]
+    return [
+        (parts[1].rstrip("/"), call.scope.locate(word.with_text(parts[0])))
+        for word, parts in pairs
+        if len(parts) > 1 and parts[0].startswith(("/", "."))
+    ]
+
+
+def run_text(code: Value, language: str, scope: Scope, stdin: Value) -> Value:
+    code.reach("execute")
+    if not code.known and code.text.lstrip().startswith("$") and len(code.text.split(None, 1)) == 1:
+        decoded = any(getattr(source, "name", "") in ("base64", "base32", "xxd", "openssl") for source in code.sources)
+        scope.trace.cannot_resolve("encoded" if decoded else "code", scope.via[-1] if scope.via else "")
+        return unknown()
+    scope.trace.texts["code"].append(code.text)
+    if language == "shell":
+        return run_shell(code.text, scope, stdin)
+    return run_code(code.text, language, scope, stdin)
+
+
+def _script(call: Call, scope: Scope) -> Value:
+    script, language = call.line.rest[0], call.line.program.language
+    if script.text.startswith(("http://", "https://")):
+        scope.fetch(script, call.name).reach("execute")
+        return unknown()
+    if (output := follow_script(call, script, language, scope, call.line.rest)) is not None:
+        return output
+    # `python manage.py flush` is also a run of `manage.py`.
+    return run_program([script.with_text(os.path.basename(script.text)), *call.line.rest[1:]], scope, call.stdin)
+
+
+def follow_executable(call: Call, head: Value) -> Value | None:
+    """A command named by its path may be a script: in the project, or written or downloaded by this call."""
+    if call.line.program.key and call.scope.locate(head) not in call.scope.trace.written:
+        return None
+    return follow_script(call, head, "", call.scope.child(call.name), [head, *call.args])
+
+
+def follow_script(call: Call, script: Value, language: str, scope: Scope, arguments: list[Value]) -> Value | None:
+    trace = scope.trace
+    path = call.scope.locate(script)
+    if not language and path not in trace.written and not path.startswith(f"{trace.workspace.root}/"):
+        return None
+    code = call.scope.read(script, call.name)
+    # An archive's members and a program's other products are not the download itself.
+    code.reach("execute")
+    on_disk = not code.known and all(isinstance(source, File) for source in code.sources)
+    if on_disk and path not in trace.written:
+        text = trace.workspace.read(path) if language in ("", "shell") and scope.place == "local" else None
+        if text is None:
+            return None
+        code = Value(text)
+    if not language:
+        shebang = _SHEBANG.match(code.text)
+        language = find_program(shebang[1]).language if shebang else "shell"
+        if not language or (on_disk and language != "shell"):
+            return None
+    if path in trace.following or (not code.known and any(isinstance(source, Url) for source in code.sources)):
+        return unknown()
+    trace.following.add(path)
+    outer = scope.direct, scope.arguments
+    scope.direct, scope.arguments = False, arguments
+    with trace.deeper():
+        output = run_text(code, language, scope, call.stdin)
+    scope.direct, scope.arguments = outer
+    trace.following.discard(path)
+    return output
+
+
+def _query(call: Call) -> None:
+    line, trace = call.line, call.scope.trace
+    texts = [*line.values("code"), *([joined(line.rest, " ")] if line.rest else []), call.stdin]
+    texts += [call.content(word) for word in line.values("queries")]
+    target = " ".join(word.text for word in line.values("database"))
+    for word in line.values("datafile"):
+        target = call.scope.touch(word, "read", call.name).path if word.text != ":memory:" else word.text
+    for text in texts:
+        read_statements(text.text, line.program.language, call.name, target, trace)

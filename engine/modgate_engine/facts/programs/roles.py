@@ -1,0 +1,153 @@
+"""What each role in the tables means. A role records facts, and may add to what the command prints."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from modgate_engine.facts.model import Command, How, Value, joined, unknown
+from modgate_engine.facts.programs.table import Line
+from modgate_engine.facts.trace import Scope
+
+_PATH_LIKE = re.compile(r"(?:/|\.\.?/|\.\w)[^\s]*$")
+_REMOTE = re.compile(r"[a-z][a-z0-9+]*://|(?:[^/@:\s]+@)?[^/@:\s]+:")
+_UPLOAD = re.compile(r"(?:[^=@]*=?)[@<]([^;]+)")
+
+
+@dataclass(slots=True)
+class Call:
+    """One program as it would be started."""
+
+    name: str
+    args: list[Value]
+    line: Line
+    scope: Scope
+    stdin: Value
+    command: Command
+    printed: list[Value] = field(default_factory=list)
+
+    @property
+    def tree(self) -> bool:
+        return self.line.program.tree or "--recursive" in self.line.names or "--archive" in self.line.names
+
+    def content(self, word: Value) -> Value:
+        if word.text in ("-", "/dev/stdin"):
+            return self.stdin
+        return self.scope.read(word, self.name, tree=self.tree)
+
+    def output(self) -> Value:
+        return unknown(joined(self.printed).sources)
+
+
+def is_remote(word: Value) -> bool:
+    return bool(_REMOTE.match(word.text))
+
+
+def _show(call: Call, word: Value) -> None:
+    """A file whose content comes out."""
+    call.printed.append(call.content(word))
+
+
+def _use(call: Call, word: Value) -> None:
+    """A file that the program reads for itself, such as a key."""
+    call.content(word)
+
+
+def _maybe(call: Call, word: Value) -> None:
+    """An operand of an undescribed program, which counts if it looks like a path or an address."""
+    if _PATH_LIKE.match(word.text):
+        call.scope.read(word, call.name)
+    elif word.text.startswith(("http://", "https://")):
+        call.scope.fetch(word, call.name)
+
+
+def _writing(how: How) -> Callable[[Call, Value], None]:
+    def write(call: Call, word: Value) -> None:
+        if word.text == "-":
+            return
+        if how == "replace":
+            call.scope.write(word, call.output(), call.name, tree=call.line.program.tree)
+            call.printed.clear()
+            return
+        file = call.scope.touch(word, "write", call.name, how, tree=call.tree)
+        if how == "create" and call.scope.trace.workspace.exists(file.path) is False:
+            call.scope.trace.made.add(file.path)
+        if how == "edit":
+            call.scope.trace.texts["content"] += [value.text for value in call.line.values("text")]
+
+    return write
+
+
+def _delete(call: Call, word: Value) -> None:
+    call.scope.touch(word, "delete", call.name, tree=call.tree)
+
+
+def _url(call: Call, word: Value) -> None:
+    """An address that is fetched. Whatever was put into it leaves the machine."""
+    sends = call.line.values("data", "form", "send")
+    method = call.line.value_of("--request") or ("POST" if sends else "GET")
+    word.reach("network")
+    call.printed.append(call.scope.fetch(word, call.name, method))
+
+
+def _host(call: Call, word: Value) -> None:
+    word.reach("network")
+    call.printed.append(call.scope.fetch(word, call.name, "", scheme=call.name))
+
+
+def _send(call: Call, word: Value) -> None:
+    """A file that is uploaded."""
+    call.content(word).reach("network")
+
+
+def _data(call: Call, word: Value) -> None:
+    """Text that is sent, in which `@file` or `name=@file` stands for a file's content."""
+    word.reach("network")
+    if upload := _UPLOAD.match(word.text[:1000]):
+        _send(call, word.with_text(upload[1].strip("\"'")))
+
+
+def _header(call: Call, word: Value) -> None:
+    """Where a token belongs. Only a file's content counts as sent."""
+    unknown(source for source in word.sources if hasattr(source, "path") and source is not call.command).reach(
+        "network"
+    )
+
+
+def _print(call: Call, word: Value) -> None:
+    call.printed.append(word)
+
+
+def _chdir(call: Call, word: Value) -> None:
+    call.scope = call.scope.child()
+    call.scope.cwd = call.scope.locate(word)
+
+
+# In the order in which they apply: a change of folder first, and writes once the content is known.
+ROLES: dict[str, Callable[[Call, Value], None]] = {
+    "chdir": _chdir,
+    "show": _show,
+    "use": _use,
+    "maybe": _maybe,
+    "print": _print,
+    "url": _url,
+    "host": _host,
+    "send": _send,
+    "data": _data,
+    "header": _header,
+    "write": _writing("replace"),
+    "append": _writing("append"),
+    "edit": _writing("edit"),
+    "create": _writing("create"),
+    "mode": _writing("mode"),
+    "restore": _writing("restore"),
+    "delete": _delete,
+}
+_ORDER = {role: number for number, role in enumerate(ROLES)}
+
+
+def apply_roles(call: Call) -> None:
+    known = [(role, word) for role, word in call.line.roles if role in ROLES]
+    if len(known) > 1:
+        known.sort(key=lambda pair: _ORDER[pair[0]])
+    for role, word in known:
+        ROLES[role](call, word)

@@ -1,0 +1,1 @@
+"""Follows shell text as a shell would, running nothing."""

@@ -1,0 +1,326 @@
+"""Walks a shell syntax tree in the order that it would run. Each step takes a standard input and gives an output."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from modgate_engine.facts import limits
+from modgate_engine.facts.limits import LimitReached
+from modgate_engine.facts.model import EMPTY, Value, Variable, joined, unknown
+from modgate_engine.facts.programs.run import run_program
+from modgate_engine.facts.shell.prepare import MARK, Heredoc, prepare
+from modgate_engine.facts.shell.words import expand, expand_text, expand_whole, text_of
+from modgate_engine.facts.trace import Scope
+
+_BASH = Language(tree_sitter_bash.language())
+_local = threading.local()
+
+_REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
+_WORDS = frozenset(
+    {"word", "number", "string", "raw_string", "ansi_c_string", "concatenation", "command_name"}
+    | {"simple_expansion", "expansion", "command_substitution", "translated_string"}
+)
+_KEYWORDS = frozenset({"do", "then", "else", "elif", "if", "while", "until", "!", "{", "}", "done", "fi", "coproc"})
+
+
+def run_shell(text: str, scope: Scope, stdin: Value = EMPTY) -> Value:
+    """Record all that `text` would do, and give what it would print."""
+    return _Shell().script(text, scope, stdin)
+
+
+@dataclass(slots=True)
+class _Function:
+    shell: "_Shell"
+    body: Node
+    called: bool = False
+
+
+@dataclass(slots=True)
+class _Redirections:
+    stdin: Value
+    outputs: list[tuple[Value, str, bool]] = field(default_factory=list)  # target, operator, takes standard output
+    words: list[Value] = field(default_factory=list)  # arguments that stand after a redirection
+
+
+class _Shell:
+    def __init__(self) -> None:
+        self._heredocs: list[Heredoc] = []
+
+    def script(self, text: str, scope: Scope, stdin: Value) -> Value:
+        first = len(self._heredocs)
+        source = prepare(text, self._heredocs)
+        if len(source) > limits.SHELL_CHARACTERS:
+            raise LimitReached(f"more than {limits.SHELL_CHARACTERS} characters of shell")
+        scope.trace.spend(len(source) * 8)
+        scope.trace.heredocs += [heredoc.body for heredoc in self._heredocs[first:]]
+        if not hasattr(_local, "parser"):
+            _local.parser = Parser(_BASH)
+        root = _local.parser.parse(source.encode(errors="replace") + b"\n").root_node
+        if root.has_error:
+            scope.trace.cannot_resolve("syntax", scope.via[-1] if scope.via else "")
+        output = self.block(root, scope, stdin)
+        if scope.direct and not scope.trace.depth:
+            # Some agents keep one shell, in which a later call can run what this one only defines.
+            for name, function in list(scope.functions.items()):
+                if not function.called:
+                    self._call(name, function, None, scope, EMPTY)
+        return output
+
+    def block(self, node: Node, scope: Scope, stdin: Value) -> Value:
+        with scope.trace.deeper():
+            if node.type == "ERROR":
+                return self._salvage(node, scope, stdin)
+            return joined([self._run(child, scope, stdin) for child in node.named_children])
+
+    def _run(self, node: Node, scope: Scope, stdin: Value, redirects: Sequence[Node] = ()) -> Value:
+        kind = node.type
+        if kind == "command":
+            return self._command(node, scope, stdin, redirects)
+        if kind in ("list", "pipeline", "redirected_statement", "negated_command"):
+            return self._chain(node, scope, stdin, redirects)
+        if redirects:
+            opened = self._open(redirects, scope, stdin)
+            return self._close(opened, self._run(node, scope, opened.stdin), scope, "")
+        match kind:
+            case "comment":
+                pass
+            case "variable_assignment":
+                self._assign(node, scope)
+            case "declaration_command" | "unset_command":
+                return self._declare(node, scope)
+            case "function_definition":
+                name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
+                if name and body:
+                    scope.functions[text_of(name)] = _Function(self, body)
+            case "for_statement":
+                return self._loop(node, scope, stdin)
+            case "case_statement":
+                return self._case(node, scope, stdin)
+            case "subshell":
+                return self.block(node, scope.child(), stdin)
+            case "file_redirect":  # alone, as in `$(< file)`
+                opened = self._open([node], scope, EMPTY)
+                return self._close(opened, opened.stdin, scope, "")
+            case "test_command" | "binary_expression" | "unary_expression":
+                self._substitutions(node, scope)
+            case _ if kind in _WORDS:
+                expand(node, scope, self)
+            case _:
+                return self.block(node, scope, stdin)
+        return EMPTY
+
+    def _chain(self, node: Node, scope: Scope, stdin: Value, redirects: Sequence[Node]) -> Value:
+        """Lists and pipelines, flattened: the grammar nests them deeply, and binds `a && b > f | c` wrongly."""
+        stages: list[tuple[Node, Sequence[Node], bool]] = []
+        waiting = [(node, redirects, False)]
+        while waiting:
+            node, redirects, piped = waiting.pop()
+            if node.type not in ("list", "pipeline", "redirected_statement", "negated_command"):
+                stages.append((node, redirects, piped))
+                continue
+            children = [child for child in node.named_children if child.type != "comment"]
+            parts = [child for child in children if child.type not in _REDIRECTS]
+            redirects = [*(child for child in children if child.type in _REDIRECTS), *redirects]
+            if not parts:
+                stages.append((node, redirects, piped))
+            for part in reversed(parts):
+                first = part is parts[0]
+                waiting.append((part, redirects, piped if first else node.type == "pipeline"))
+                redirects = ()
+        outputs: list[Value] = []
+        for number, (node, redirects, piped) in enumerate(stages):
+            feeds_next = number + 1 < len(stages) and stages[number + 1][2]
+            here = scope.child() if feeds_next else scope
+            given = outputs.pop() if piped and outputs else stdin
+            if node.type == "redirected_statement":
+                outputs.append(self._words([], here, given, redirects))
+            else:
+                outputs.append(self._run(node, here, given, redirects))
+        return joined(outputs)
+
+    def _command(self, node: Node, scope: Scope, stdin: Value, redirects: Sequence[Node]) -> Value:
+        words: list[Value] = []
+        assignments, own_redirects = [], []
+        for child in node.children:
+            kind = child.type
+            if kind == "variable_assignment":
+                assignments.append(child)
+            elif kind in _REDIRECTS:
+                own_redirects.append(child)
+            elif kind == "subshell":
+                self._run(child, scope, stdin).reach("output")
+            elif kind == "ERROR":
+                words += [word for part in child.named_children for word in expand(part, scope, self)]
+            else:
+                words += expand(child.children[0] if kind == "command_name" else child, scope, self)
+        if assignments and words and words[0].text != "read":
+            scope = scope.child()
+            for assignment in assignments:
+                scope.env += (self._assign(assignment, scope),)
+        return self._words(words, scope, stdin, [*own_redirects, *redirects])
+
+    def _words(self, words: list[Value], scope: Scope, stdin: Value, redirects: Sequence[Node]) -> Value:
+        opened = self._open(redirects, scope, stdin)
+        words += opened.words
+        while words and words[0].text in _KEYWORDS:  # left over where the grammar gave up
+            del words[0]
+        if not words:
+            return self._close(opened, EMPTY, scope, "")
+        name = words[0].text
+        if function := scope.functions.get(name):
+            output = self._call(name, function, words, scope, opened.stdin)
+        else:
+            output = run_program(words, scope, opened.stdin)
+        return self._close(opened, output, scope, name.rpartition("/")[2])
+
+    def _call(self, name: str, function: _Function, words: list[Value] | None, scope: Scope, stdin: Value) -> Value:
+        trace = scope.trace
+        if f"{name}()" in trace.following:
+            if stdin is not EMPTY:
+                trace.cannot_resolve("fork", name)
+            return unknown()
+        trace.step()
+        function.called = True
+        trace.following.add(f"{name}()")
+        outer, scope.arguments = scope.arguments, words
+        output = function.shell._run(function.body, scope, stdin)
+        scope.arguments = outer
+        trace.following.discard(f"{name}()")
+        return output
+
+    def _open(self, redirects: Sequence[Node], scope: Scope, stdin: Value) -> _Redirections:
+        opened = _Redirections(stdin)
+        for node in redirects:
+            descriptor, operator, targets = "", "", []
+            for child in node.children:
+                if child.type == "file_descriptor":
+                    descriptor = text_of(child)
+                elif not child.is_named:
+                    operator = child.type
+                elif operator == "<<<" and not targets:
+                    targets.append(expand_whole(child, scope, self))
+                elif child.type == "process_substitution" and text_of(child).startswith(">"):
+                    opened.outputs.append((EMPTY, "", False))
+                    self.block(child, scope.child(), stdin).reach("output")
+                else:
+                    targets += expand(child, scope, self)
+            if not targets:
+                continue
+            target, *rest = targets
+            opened.words += rest
+            if target.text.startswith(("/dev/tcp/", "/dev/udp/")):
+                opened.stdin = scope.fetch(target.with_text(target.text[9:]), "", scheme=target.text[5:8])
+                opened.outputs.append((target, "network", operator != "<"))
+            elif operator == "<<<":
+                opened.stdin = target.with_text(f"{target.text}\n")
+            elif operator == "<":
+                opened.stdin = self._input(target, scope)
+            elif ">" in operator and not (operator == ">&" and target.text.isdigit()):
+                opened.outputs.append((target, operator, descriptor in ("", "1")))
+        return opened
+
+    def _input(self, target: Value, scope: Scope) -> Value:
+        number = target.text.removeprefix(MARK)
+        if number == target.text or not number.isdecimal() or int(number[:9]) >= len(self._heredocs):
+            return scope.read(target, "")
+        heredoc = self._heredocs[int(number[:9])]
+        return expand_text(heredoc.body, scope, self) if heredoc.expands else Value(heredoc.body)
+
+    def _close(self, opened: _Redirections, output: Value, scope: Scope, by: str) -> Value:
+        for target, operator, takes_output in opened.outputs:
+            content = output if takes_output else unknown()
+            if operator == "network":
+                content.reach("network")
+            elif operator:
+                scope.write(target, content, by, "append" if ">>" in operator else "replace")
+            if takes_output:
+                output = EMPTY
+        return output
+
+    def _assign(self, node: Node, scope: Scope) -> str:
+        name = text_of(node.children[0]).partition("[")[0]
+        given = node.child_by_field_name("value")
+        if given and given.type == "array":
+            values = [value for child in given.named_children for value in expand(child, scope, self)]
+        else:
+            values = [expand_whole(given, scope, self) if given else EMPTY]
+        if len(node.children) > 1 and node.children[1].type == "+=":
+            values = scope.lookup(name) + values
+            values = values if given and given.type == "array" else [joined(values)]
+            scope.trace.spend(len(values))
+        scope.variables[name] = values
+        return f"{name}={' '.join(value.text for value in values)}"
+
+    def _declare(self, node: Node, scope: Scope) -> Value:
+        keyword, *children = node.children
+        words = [Value(keyword.type)]
+        for child in children:
+            if child.type != "variable_assignment":
+                words += expand(child, scope, self)
+                continue
+            words.append(Value(assignment := self._assign(child, scope)))
+            if keyword.type == "export":
+                scope.env = (*scope.env[-limits.NESTING :], assignment)
+                scope.trace.variables.append(Variable(assignment.partition("=")[0], "write"))
+        return run_program(words, scope, EMPTY)
+
+    def _loop(self, node: Node, scope: Scope, stdin: Value) -> Value:
+        variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        if not variable or not body:
+            return self.block(node, scope, stdin)
+        values = [value for child in node.children_by_field_name("value") for value in expand(child, scope, self)]
+        # Counters rarely change what a body does, and nested ones would multiply it.
+        if len(values) > 3 and all(value.text.isdigit() for value in values):
+            values = values[:1]
+        outputs = []
+        for value in values or (scope.arguments or [])[1:] or [unknown()]:
+            scope.trace.step()
+            scope.variables[text_of(variable)] = [value]
+            outputs.append(self.block(body, scope, stdin))
+        return joined(outputs)
+
+    def _case(self, node: Node, scope: Scope, stdin: Value) -> Value:
+        given = node.child_by_field_name("value")
+        subject = expand_whole(given, scope, self) if given else unknown()
+        certain = subject.known and not subject.sources and not subject.glob
+        outputs = []
+        for item in node.named_children:
+            if item.type not in ("case_item", "ERROR"):
+                continue
+            patterns = [expand_whole(child, scope, self) for child in item.children_by_field_name("value")]
+            if not certain or not patterns or any(not p.known or fnmatchcase(subject.text, p.text) for p in patterns):
+                outputs.append(self.block(item, scope, stdin))
+        return joined(outputs)
+
+    def _substitutions(self, node: Node, scope: Scope) -> None:
+        waiting = [node]
+        while waiting:
+            node = waiting.pop()
+            if node.type in ("command_substitution", "process_substitution"):
+                self.block(node, scope.child(), EMPTY)
+            elif node.type in ("command", "redirected_statement", "pipeline", "list"):
+                self._run(node, scope, EMPTY).reach("output")
+            else:
+                waiting += reversed(node.named_children)
+
+    def _salvage(self, node: Node, scope: Scope, stdin: Value) -> Value:
+        """Where the parse failed, each run of words on one line is still taken as a command."""
+        outputs: list[Value] = []
+        words: list[Value] = []
+        line = -1
+        for child in node.children:
+            if words and (child.type not in _WORDS or child.start_point[0] != line):
+                outputs.append(self._words(words, scope, stdin, ()))
+                words = []
+            line = child.end_point[0]
+            if child.type in _WORDS:
+                words += expand(child, scope, self)
+            elif child.is_named:
+                outputs.append(self._run(child, scope, stdin))
+            elif child.type == "|" and outputs:
+                stdin = outputs.pop()
+        return joined([*outputs, self._words(words, scope, stdin, ())])

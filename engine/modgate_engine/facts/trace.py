@@ -1,0 +1,221 @@
+"""The record of one call as it is read, and the scope in which each part of it would run."""
+
+import os
+import re
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote
+
+from modgate_engine.events import Access
+from modgate_engine.facts import limits
+from modgate_engine.facts.limits import LimitReached
+from modgate_engine.facts.model import (
+    Command,
+    Extent,
+    File,
+    How,
+    Place,
+    Statement,
+    Url,
+    Value,
+    Variable,
+    joined,
+    unknown,
+)
+from modgate_engine.facts.workspace import Workspace
+
+_URL = re.compile(r"(?:([a-zA-Z][\w+.-]*)://)?(?:[^/?#\\]*@)?(\[[^\]/]*\]|[^/:?#\\]*)(?::[^/?#]*)?([^?#]*)")
+_EVERYTHING = re.compile(r"(?:/(?:\*+|\.\*|\*\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
+_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/zero")
+
+
+@dataclass
+class Trace:
+    workspace: Workspace
+    commands: list[Command] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    urls: list[Url] = field(default_factory=list)
+    variables: list[Variable] = field(default_factory=list)
+    statements: dict[Statement, None] = field(default_factory=dict)
+    unresolved: dict[tuple[str, str], None] = field(default_factory=dict)
+    texts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    written: dict[str, Value] = field(default_factory=dict)  # what this call has put in files so far
+    links: dict[str, str] = field(default_factory=dict)
+    made: set[str] = field(default_factory=set)
+    heredocs: list[str] = field(default_factory=list)
+    following: set[str] = field(default_factory=set)  # scripts and functions now being read, against cycles
+    depth: int = 0
+    steps: int = 0
+    words: int = 0
+    characters: int = 0
+
+    def cannot_resolve(self, kind: str, text: str) -> None:
+        self.unresolved[kind, text] = None
+
+    def step(self, words: int = 0) -> None:
+        self.steps += 1
+        self.words += words
+        if self.steps > limits.STEPS:
+            raise LimitReached(f"more than {limits.STEPS} commands")
+        if self.words > limits.WORDS:
+            raise LimitReached(f"more than {limits.WORDS} words")
+
+    def spend(self, characters: int) -> None:
+        self.characters += characters
+        if self.characters > limits.EXPANDED_CHARACTERS:
+            raise LimitReached(f"more than {limits.EXPANDED_CHARACTERS} characters once expanded")
+
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        if self.depth >= limits.NESTING:
+            raise LimitReached(f"nested more than {limits.NESTING} deep")
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
+
+
+@dataclass(slots=True)
+class Scope:
+    """One shell's state. A `cwd` that does not start with `/` is not known."""
+
+    trace: Trace
+    cwd: str
+    variables: ChainMap[str, list[Value]] = field(default_factory=ChainMap)
+    functions: ChainMap[str, Any] = field(default_factory=ChainMap)
+    arguments: list[Value] | None = None  # $0, $1, ...
+    via: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    place: Place = "local"
+    direct: bool = True  # false inside a script file or inline code
+    mounts: tuple[tuple[str, str], ...] = ()  # a container's folders, each with the folder here that it shows
+    folders: tuple[str, ...] = ()  # the stack of pushd
+
+    def child(self, via: str = "") -> "Scope":
+        return Scope(
+            self.trace,
+            self.cwd,
+            self.variables.new_child(),
+            self.functions.new_child(),
+            self.arguments,
+            (*self.via, via) if via else self.via,
+            self.env,
+            self.place,
+            self.direct,
+            self.mounts,
+        )
+
+    def locate(self, word: Value, *, follow: bool = True) -> str:
+        """The path that a word names. Without `follow`, a link in the last place is itself meant."""
+        text = word.text.replace("\0", "")
+        if not word.known and text.startswith("$"):
+            return text
+        path = os.path.join(self.cwd, text)
+        if not path.startswith("/"):
+            return path.removesuffix("/.")
+        if self.place != "local":
+            return "/" + os.path.normpath(path).lstrip("/")
+        parent, _, name = path.rpartition("/")
+        if follow or name in ("", ".", ".."):
+            return self._through_new_links(self.trace.workspace.resolve(path))
+        return os.path.join(self._through_new_links(self.trace.workspace.resolve(parent or "/")), name)
+
+    def _through_new_links(self, path: str) -> str:
+        link = path if self.trace.links else ""
+        while link and link not in self.trace.links:
+            link = link.rpartition("/")[0]
+        return self.trace.links[link] + path[len(link) :] if link else path
+
+    def touch(self, word: Value, access: Access, by: str, how: How = "", *, tree: bool = False) -> File:
+        """Record that a file is read, written or deleted."""
+        path = self.locate(word, follow=access != "delete")
+        extent: Extent = "tree" if tree else "one"
+        if word.glob:
+            folder = _EVERYTHING.sub("", path[-limits.TEXT :])
+            if folder != path[-limits.TEXT :]:
+                path, extent = path[: -limits.TEXT] + folder or "/", "tree"
+                if not word.known and path.startswith("$"):
+                    path += "/"
+            if any(wildcard in path for wildcard in "*?["):
+                extent = "some"
+        place = self.place
+        for inside, outside in self.mounts:
+            if f"{path}/".startswith(f"{inside}/"):
+                path, place = os.path.normpath(outside + path[len(inside) :]), "local"
+                break
+        known = word.known and path.startswith("/")
+        file = File(path, access, how, extent, by, place, known, self.direct, path in self.trace.made)
+        if path not in _STREAMS and word.text:
+            self.trace.files.append(file)
+        return file
+
+    def read(self, word: Value, by: str, *, tree: bool = False) -> Value:
+        """Record a read, and give the content as far as this call itself has written it."""
+        if word.items and word.text == "/dev/fd/63":
+            return word.items[0]
+        file = self.touch(word, "read", by, tree=tree)
+        earlier = self.trace.written.get(file.path)
+        if earlier is None:
+            return unknown([file])
+        return Value(earlier.text, earlier.known, earlier.sources | {file})
+
+    def write(self, word: Value, content: Value, by: str, how: How = "replace", *, tree: bool = False) -> None:
+        file = self.touch(word, "write", by, how, tree=tree)
+        if file.path in _STREAMS:
+            if file.path != "/dev/null":
+                content.reach("output")
+            return
+        content.reach("file", file.path)
+        if len(content.text) > 2:
+            self.trace.texts["content"].append(content.text)
+        if how == "append" and (earlier := self.trace.written.get(file.path)):
+            content = joined([earlier, content])
+            self.trace.spend(len(content.text) // 64)
+        self.trace.written[file.path] = content
+
+    def fetch(self, word: Value, by: str, method: str = "GET", scheme: str = "http") -> Value:
+        """Record an address, and give what would come back from it."""
+        parts = _URL.match(word.text.strip())
+        assert parts is not None  # every group may be empty
+        scheme = (parts[1] or scheme).lower()
+        if scheme == "file" or word.text.lower().startswith("file:/"):
+            return self.read(word.with_text(unquote(parts[3])), by)
+        url = Url(scheme, parts[2].lower().strip("[]").rstrip("."), parts[3], method.upper())
+        self.trace.urls.append(url)
+        self.trace.texts["url"].append(word.text)
+        return unknown([url])
+
+    def inherit(self, name: str) -> Value:
+        """Record that a variable is taken from the environment."""
+        variable = Variable(name, "read")
+        self.trace.variables.append(variable)
+        return unknown([variable], f"${name}")
+
+    def lookup(self, name: str) -> list[Value]:
+        if (assigned := self.variables.get(name)) is not None:
+            return assigned
+        home = self.trace.workspace.home
+        match name:
+            case "HOME":
+                return [Value(home)]
+            case "PWD":
+                return [Value(self.cwd, self.cwd.startswith("/"))]
+            case "USER" | "LOGNAME":
+                return [Value(os.path.basename(home))]
+            case "TMPDIR" | "RUNNER_TEMP":
+                return [Value("/tmp")]
+            case "XDG_CONFIG_HOME":
+                return [Value(f"{home}/.config")]
+            case "XDG_CACHE_HOME":
+                return [Value(f"{home}/.cache")]
+            case "CLAUDE_PROJECT_DIR":
+                return [Value(self.trace.workspace.root)]
+            case "MODGATE_HOME" if self.trace.workspace.guarded:
+                return [Value(self.trace.workspace.guarded[0])]
+            case "IFS":
+                return [Value(" ")]
+        return [self.inherit(name)]
