@@ -99,7 +99,8 @@ class ChainFile:
             with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as db:
                 db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {_SCHEMA}")
                 db.execute("INSERT INTO about VALUES (?, ?)", (public_key, json.dumps(predecessor)))
-                db.executescript("COMMIT; PRAGMA journal_mode = WAL")
+                db.execute("COMMIT")
+                db.execute("PRAGMA journal_mode = WAL")
             draft.rename(path)
         except (OSError, sqlite3.Error) as error:
             with contextlib.suppress(OSError):
