@@ -1,0 +1,95 @@
+"""Refuse a pack that regopy would get wrong, or that holds a rule which could never fire."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from modgate_engine.errors import PolicyError
+from modgate_engine.facts import facts_schema
+from modgate_engine.rego.checks import findings, settings, shapes
+from modgate_engine.rego.checks.flow import Flow
+from modgate_engine.rego.checks.problems import Problem
+from modgate_engine.rego.checks.program import Program
+from modgate_engine.rego.pack import DECISION_FILE, RAISED_FILE, Pack
+from modgate_engine.rego.syntax.parser import parse
+from modgate_engine.rego.syntax.tokens import RegoSyntaxError
+from modgate_engine.rego.syntax.tree import Module
+
+__all__ = ["Problem", "check", "follow", "problems"]
+
+MAX_REPORTED = 20
+
+
+def check(pack: Pack) -> None:
+    """Raise PolicyError with one line for each fault: `file:line: what; write this instead`."""
+    refused = [str(problem) for problem in problems(pack) if problem.refused]
+    if len(refused) > MAX_REPORTED:
+        refused[MAX_REPORTED:] = [f"and {len(refused) - MAX_REPORTED} more"]
+    if refused:
+        raise PolicyError("\n".join(refused))
+
+
+@lru_cache(maxsize=8)
+def problems(pack: Pack) -> tuple[Problem, ...]:
+    """Every fault and warning, by file and line. No Rego is run."""
+    modules, found = _parse_all(pack)
+    if found:
+        return tuple(found)
+    try:
+        flow = _follow(modules, pack)
+    except RecursionError:
+        file = modules[0].file if modules else "data.json"
+        return (Problem(file, 1, "the pack's rules or data are nested too deeply; flatten them"),)
+    found += [*flow.problems, *filter(None, flow.doubts.values()), *flow.program.conflicts()]
+    found += [*findings.problems(flow), *_unread_files(pack)]
+    ids = findings.ids(shapes.union(*(given for _, given in findings.raised(flow))))
+    return tuple(sorted({*found, *settings.problems(pack, ids)}))
+
+
+def follow(pack: Pack) -> Flow:
+    """What is known of the rules of a pack that passes the check."""
+    return _follow(_parse_all(pack)[0], pack)
+
+
+def _parse_all(pack: Pack) -> tuple[list[Module], list[Problem]]:
+    modules, faults = [], []
+    for file, source in pack.modules.items():
+        if file in (DECISION_FILE, RAISED_FILE):
+            continue
+        try:
+            modules.append(parse(file, source))
+        except RegoSyntaxError as error:
+            faults.append(Problem(file, error.line, str(error)))
+    return modules, faults
+
+
+def _follow(modules: list[Module], pack: Pack) -> Flow:
+    schema = facts_schema()
+    patterns = pack.data.get("patterns")
+    schema["properties"]["matches"]["items"]["enum"] = list(patterns) if isinstance(patterns, dict) else []
+    flow = Flow(Program(modules, pack.data), shapes.of_schema(schema, "input"))
+    flow.run()
+    return flow
+
+
+def _unread_files(pack: Pack) -> Iterator[Problem]:
+    """Rules and settings in files whose name keeps them out of the pack."""
+    for name, text in pack.files.items():
+        file = PurePosixPath(name.lower())
+        if file.name.endswith("_test.rego"):
+            rule = re.search(r"^(deny|ask|warn) contains\b", text, re.MULTILINE)
+            if rule and not re.search(r"^\s*test_", text, re.MULTILINE):
+                line = text.count("\n", 0, rule.start()) + 1
+                yield Problem(name, line, "rules in a `*_test.rego` file are not loaded; rename the file")
+        elif file.suffix == ".json" and file.name != "data.json" and _holds_settings(file.stem, text):
+            yield Problem(name, 1, "only files named data.json are read; move this into one")
+
+
+def _holds_settings(stem: str, text: str) -> bool:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(value, dict) and not {stem, *value}.isdisjoint(settings.SETTINGS)
