@@ -1,0 +1,1 @@
+from tests.agents.driver import agent  # noqa: F401
