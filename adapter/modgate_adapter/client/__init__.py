@@ -107,6 +107,9 @@ def _read_payload() -> bytes:
 def _refusal(host: str, event: str, payload: bytes, error: BaseException) -> tuple[int, bytes, bytes]:
     cause = f"its daemon was silent for {SILENCE_SECONDS} s" if isinstance(error, TimeoutError) else str(error)
     try:
+        import site
+
+        site.main()  # Left out by -S; an editable install needs it to find the other packages.
         from modgate_adapter.hosts import refusal
 
         return refusal(host, event, payload, cause or type(error).__name__)

@@ -18,8 +18,8 @@ ATTEMPTS = 4
 MAX_LOG_BYTES = 2**20
 
 _PACKAGES = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-# -I leaves out the user's site folder, where `pip install --user` puts modgate.
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from modgate_adapter.daemon.main import main; main()"
+# The daemon must be the client's own copy, and -I leaves out the folder where `pip install --user` puts it.
+_START = "import sys; sys.path.insert(0, sys.argv.pop(1)); from modgate_adapter.daemon.main import main; main()"
 _PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/current-system/sw/bin"
 
 

@@ -1,0 +1,76 @@
+import pytest
+
+from tests.gate import rule
+from tests.product import decide, modgate, modgate_json, send, tool_call
+
+BROKEN = rule("a").replace('== "kubectl"', '== = "kubectl"')
+
+
+@pytest.fixture
+def mine(state):
+    (state / "policy").mkdir()
+    return state / "policy" / "mine.rego"
+
+
+def test_edits_take_effect_on_the_next_call(project, mine):
+    assert decide("kubectl get pods", project)[0] == "pass"
+    mine.write_text(rule("a"))
+    assert decide("kubectl get pods", project)[0] == "deny"
+    mine.write_text(rule("a", "ask"))
+    assert decide("kubectl get pods", project)[0] == "ask"
+    mine.unlink()
+    assert decide("kubectl get pods", project)[0] == "pass"
+    assert modgate_json("evidence", "verify", "--replay")["records"] == 4
+
+
+def test_a_broken_edit_is_reported_on_every_call_while_the_last_good_version_holds(project, mine):
+    mine.write_text(rule("a"))
+    decide("ls", project)
+    mine.write_text(BROKEN)
+    for _ in range(2):
+        assert b"mine.rego:5" in send(tool_call(project, command="ls")).stdout
+        assert [decide(command, project)[0] for command in ("kubectl", "ls")] == ["deny", "pass"]
+        modgate("daemon", "stop")
+    assert "mine.rego:5" in modgate("status", status=1).stdout
+    assert "mine.rego:5" in modgate("check", "ls").stderr
+
+
+def test_with_no_good_version_calls_are_blocked_and_the_file_is_named(project, mine):
+    mine.write_text(BROKEN)
+    effect, reason = decide("ls", project)
+    assert effect == "deny"
+    assert "mine.rego:5" in reason
+
+
+def test_a_projects_layer_runs_only_once_trusted_and_only_there(project, home):
+    (project / ".modgate/policy").mkdir(parents=True)
+    (project / ".modgate/policy/a.rego").write_text(rule("a"))
+    (project / "vendored/.git").mkdir(parents=True)
+    assert b"policy trust" in send(tool_call(project, command="kubectl")).stdout
+    assert send(tool_call(project, command="kubectl")).stdout == b"{}\n"
+    modgate("policy", "trust", project)
+    assert [decide("kubectl", cwd)[0] for cwd in (project, project / "vendored", home)] == ["deny", "deny", "pass"]
+
+
+def test_modes_in_the_settings_apply_and_are_recorded(project, state):
+    (state / "config.toml").write_bytes(b'\xef\xbb\xbf# mine\r\n[policy.modes]\r\n"secrets.*" = "shadow"\r\n')
+    assert decide("cat .env", project)[0] == "pass"
+    assert modgate_json("log")[0]["layers"][0]["modes"] == {"secrets.read": "shadow"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[policy]\nobserv = true", "unknown key `policy.observ`"),
+        ("colour = 1", "unknown key `colour`"),
+        ("[policy", "not valid TOML"),
+        ("version = 2", "newer modgate"),
+        ('[policy]\nobserve = "no"', "policy.observe"),
+    ],
+)
+def test_bad_settings_are_an_error_and_block_calls(project, state, text, cause):
+    (state / "config.toml").write_text(text)
+    assert cause in modgate("check", "ls", status=2).stderr
+    effect, reason = decide("ls", project)
+    assert effect == "deny"
+    assert cause in reason
