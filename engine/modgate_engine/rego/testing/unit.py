@@ -1,0 +1,131 @@
+"""OPA's unit tests, on regopy.
+
+`with input as` aborts regopy and `with input.doc as` does not, so the test build calls the input `input.doc`.
+The build is a pack that raises one finding when the chosen test holds. A contained gate can then run it.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from modgate_engine.contained import ContainedGate
+from modgate_engine.errors import EvaluationError, PolicyError
+from modgate_engine.rego import checks
+from modgate_engine.rego.pack import RAISED_FILE, Pack
+from modgate_engine.rego.syntax.parser import parse
+from modgate_engine.rego.syntax.tokens import RegoSyntaxError, tokenise
+from modgate_engine.rego.syntax.tree import Module, Node, Rule
+from modgate_engine.rego.testing.results import TestResult
+
+
+@dataclass(frozen=True)
+class _Test:
+    module: Module
+    rule: Rule
+    number: int
+
+    @property
+    def own_name(self) -> str:
+        """Two tests of one name are two tests, where two rules of one name are one rule."""
+        return f"{self.rule.name}__{self.number}"
+
+    def reference(self, name: str) -> str:
+        return "data" + "".join(f"[{json.dumps(part)}]" for part in (*self.module.package, name))
+
+
+def run(pack: Pack) -> Iterator[TestResult]:
+    test_files = {name: text for name, text in pack.files.items() if name.lower().endswith("_test.rego")}
+    sources = {**pack.modules, **test_files}
+    modules = [_parse(name, text) for name, text in sources.items()]
+    rules = [(module, rule) for module in modules for rule in module.rules if _is_test(rule)]
+    tests = [_Test(module, rule, number) for number, (module, rule) in enumerate(rules)]
+    if not tests:
+        return
+    build = {module.file: _adapt(module, sources[module.file], tests) for module in modules}
+    build["modgate/raised_by_pack.rego"] = build.pop(RAISED_FILE)
+    build[RAISED_FILE] = "\n".join(["package modgate.raised", *map(_runner, tests)]) + "\n"
+    try:
+        gate = ContainedGate(Pack.built(build, pack.data))
+    except (PolicyError, EvaluationError) as error:
+        faults = checks.problems(Pack.built(sources, pack.data))
+        named = [str(fault) for fault in faults if fault.file in test_files and "with input as" not in fault.message]
+        raise PolicyError("\n".join(named) or f"the tests do not compile: {error}") from None
+    with gate:
+        for test in tests:
+            yield TestResult(test.rule.file, test.rule.line, test.rule.name, _failure(gate, test))
+
+
+def _parse(name: str, source: str) -> Module:
+    try:
+        return parse(name, source)
+    except RegoSyntaxError as error:
+        raise PolicyError(f"{name}:{error.line}: {error}") from None
+
+
+def _is_test(rule: Rule) -> bool:
+    return rule.name.startswith("test_") and rule.parameters is None and not rule.is_default
+
+
+def _failure(gate: ContainedGate, test: _Test) -> str:
+    decision = gate.decide_facts({"test": test.number})
+    if not decision.layers:
+        return decision.findings[0].reason.partition(": ")[2]
+    raised = decision.layers[0].findings
+    if failed_cases := [finding.reason for finding in raised if finding.id == "case"]:
+        return f"is not true for {', '.join(failed_cases)}"
+    return "" if raised else "is not true"
+
+
+def _runner(test: _Test) -> str:
+    chosen, result = f"input.test == {test.number}", test.reference(test.own_name)
+    if not _case_statements(test.rule):
+        return f'deny contains {{"id": "held", "reason": ""}} if {{\n{chosen}\n{result}\n}}'
+    cases, keys = test.reference(f"{test.own_name}_cases"), test.rule.keys
+    held = result + "".join(f"[keys[{index}]]" for index in range(len(keys)))
+    return (
+        f'deny contains {{"id": "held", "reason": ""}} if {{\n{chosen}\ncount({cases}) > 0\n}}\n'
+        f'deny contains {{"id": "case", "reason": sprintf("%v", [keys[{len(keys) - 1}]])}} if {{\n'
+        f"{chosen}\nsome keys in {cases}\nnot {held}\n}}"
+    )
+
+
+def _case_statements(rule: Rule) -> tuple[Node, ...]:
+    """Of a test such as `test_x[name]`, the statements that list its cases: those up to where its keys are bound."""
+    body = rule.branches[0].body
+    wanted = {node.value for key in rule.keys for node in key.walk() if node.kind == "var"}
+    if not (body and wanted):
+        return ()
+    for count, statement in enumerate(body.parts, 1):
+        if statement.kind != "some":
+            wanted -= {node.value for node in statement.walk() if node.kind == "var"}
+        if not wanted:
+            return body.parts[:count]
+    return ()
+
+
+def _adapt(module: Module, source: str, tests: list[_Test]) -> str:
+    """The module as the test build has it. Its lines keep their numbers."""
+    own = {test.rule.line: test for test in tests if test.module is module}
+    for rule in module.rules:
+        for branch in rule.branches:
+            if branch.body and branch.body.parts[0].kind == "with":  # regopy needs braces around two of them
+                bare = rf"(?<=\bif)(\s+)({re.escape(branch.body.text)})(?=[ \t]*(?:#|\n|\Z))"
+                source = re.sub(bare, r"\1{ \2 }", source)
+    for test in own.values():
+        if statements := _case_statements(test.rule):
+            keys = ", ".join(key.text for key in test.rule.keys)
+            body = "\n".join(statement.text for statement in statements)
+            source += f"\n{test.own_name}_cases contains [{keys}] if {{\n{body}\n}}\n"
+    pieces, position, before = [], 0, ""
+    for token in tokenise(source):
+        if token.text == "input" and before != ".":
+            pieces += [source[position : token.start], "input.doc"]
+        elif token.text == "raised" and source.endswith("modgate.", 0, token.start):
+            pieces += [source[position : token.start], "raised_by_pack"]
+        elif token.line in own and token.text == own[token.line].rule.name:
+            pieces += [source[position : token.start], own.pop(token.line).own_name]
+        else:
+            pieces += [source[position : token.end]]
+        position, before = token.end, token.text
+    return "".join(pieces)
