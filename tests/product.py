@@ -7,7 +7,7 @@ import sys
 import uuid
 from pathlib import Path
 
-import modgate_adapter.hook
+from modgate_adapter.client.command import fastest_client
 
 
 def modgate(*arguments, stdin="", cwd=None, status=0):
@@ -29,11 +29,11 @@ def modgate_json(*arguments, **options):
     return json.loads(modgate(*arguments, "--json", **options).stdout)
 
 
-def send(payload, host="claude-code", event=""):
+def send(payload, host="claude-code", event="", client=None):
     """Run the hook client as an installed entry does, on bytes or on JSON."""
     places = [os.environ["MODGATE_HOME"], os.environ["HOME"]]
     return subprocess.run(
-        [sys.executable, "-S", "-I", modgate_adapter.hook.__file__, host, event, *places],
+        [*(client or fastest_client()), host, event, *places],
         input=payload if isinstance(payload, bytes) else json.dumps(payload).encode(),
         capture_output=True,
         timeout=180,
@@ -60,5 +60,5 @@ def verdict(done):
     return reply.get("permissionDecision", "pass"), reply.get("permissionDecisionReason", "")
 
 
-def decide(command, cwd):
-    return verdict(send(tool_call(cwd, command=command)))
+def decide(command, cwd, client=None):
+    return verdict(send(tool_call(cwd, command=command), client=client))

@@ -8,8 +8,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 import modgate_adapter.hook
+from modgate_adapter.client.command import fastest_client, python_client
 from tests.product import decide, modgate, modgate_json, send, tool_call, verdict
+
+
+@pytest.fixture(params=[fastest_client, python_client])
+def client(request):
+    return request.param()
 
 
 def daemon_pid():
@@ -29,20 +37,20 @@ def test_the_client_imports_nothing_from_disk_but_itself(project, state, home):
     assert extra <= {"_socket", "modgate_adapter", "modgate_adapter.client"}
 
 
-def test_parallel_first_starts_keep_one_unbroken_chain(project, state):
+def test_parallel_first_starts_keep_one_unbroken_chain(project, state, client):
     commands = ["ls", "cat .env"] * 24
     with ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(lambda command: decide(command, project)[0], commands)) == ["pass", "deny"] * 24
+        assert list(pool.map(lambda command: decide(command, project, client)[0], commands)) == ["pass", "deny"] * 24
     assert modgate_json("evidence", "verify")["records"] == 48
     assert len(list(state.glob("ledger/*.db"))) == 1
 
 
-def test_a_killed_daemon_and_its_stale_socket_are_replaced(project, state):
+def test_a_killed_daemon_and_its_stale_socket_are_replaced(project, state, client):
     decide("ls", project)
     first = daemon_pid()
     os.kill(first, signal.SIGKILL)
     assert (state / "run/daemon.sock").exists()
-    assert decide("cat .env", project)[0] == "deny"
+    assert "secrets.read" in decide("cat .env", project, client)[1]
     assert daemon_pid() not in (first, None)
     assert modgate_json("evidence", "verify")["records"] == 2
 
@@ -56,22 +64,23 @@ def test_a_state_folder_too_long_for_a_socket_address_works(project, home, monke
 def test_the_socket_is_its_owners_alone(project, state):
     decide("ls", project)
     assert (state / "run/daemon.sock").stat().st_mode & 0o777 == 0o600
+    assert {path.stat().st_mode & 0o077 for path in [state / "run", *state.glob("run/pipes")]} == {0}
     (state / "run").chmod(0o777)
-    effect, reason = decide("ls", project)
+    effect, reason = decide("ls", project, python_client())
     (state / "run").chmod(0o700)
     assert effect == "deny"
     assert "mode 700" in reason
 
 
-def test_an_upgrade_beneath_the_daemon_replaces_it(project, tmp_path, monkeypatch):
+def test_an_upgrade_beneath_the_daemon_replaces_it(project, tmp_path, client):
     decide("ls", project)
     first = daemon_pid()
-    upgraded = tmp_path / "modgate_adapter"
-    shutil.copytree(Path(modgate_adapter.__file__).parent, upgraded)
+    installed, upgraded = Path(modgate_adapter.__file__).parent, tmp_path / "modgate_adapter"
+    shutil.copytree(installed, upgraded)
     messages = upgraded / "messages.py"
     messages.write_text(messages.read_text().replace('"stopped"', '"halted"'))
-    monkeypatch.setattr(modgate_adapter.hook, "__file__", str(upgraded / "hook.py"))
-    assert "modgate halted this call" in decide("cat .env", project)[1]
+    client = [word.replace(str(installed), str(upgraded)) for word in client]
+    assert "modgate halted this call" in decide("cat .env", project, client)[1]
     assert daemon_pid() != first
     assert modgate_json("evidence", "verify")["records"] == 2
 
@@ -107,3 +116,30 @@ def test_the_agents_environment_cannot_redirect_an_installed_entry(project, stat
     )
     assert verdict(done)[0] == "deny"
     assert f"{home}/.ssh/id_rsa" in modgate("log", "--json").stdout
+
+
+def test_a_daemon_that_hangs_blocks_the_call_on_either_client(project):
+    decide("ls", project)
+    pid = daemon_pid()
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        with ThreadPoolExecutor() as pool:
+            answers = list(pool.map(lambda client: decide("ls", project, client), [fastest_client(), python_client()]))
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert [(effect, "silent for 20 s" in reason) for effect, reason in answers] == [("deny", True)] * 2
+    assert decide("ls", project)[0] == "pass"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the shell client is for Linux")
+@pytest.mark.parametrize("shell", ["/bin/sh", "bash --posix"])
+def test_the_shell_client_starts_no_interpreter_and_keeps_text_whole(project, shell):
+    decide("ls", project)
+    client = [*shell.split(), fastest_client()[1], "/bin/false"]
+    command = "echo '%s \\n é $(x)'; cat .env"
+    for _ in range(40):
+        assert "secrets.read" in decide(command, project, client)[1]
+    assert modgate_json("log")[0]["call"]["input"]["command"] == command
+    modgate("daemon", "stop")
+    effect, reason = decide("ls", project, client)
+    assert (effect, "/bin/false does not run" in reason) == ("deny", True)

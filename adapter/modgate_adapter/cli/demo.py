@@ -3,15 +3,14 @@
 import base64
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import typer
 
-import modgate_adapter.hook
 from modgate_adapter.cli.output import AsJson, effect_label, print_json, printable, say
+from modgate_adapter.client.command import fastest_client
 from modgate_adapter.daemon.control import stop_daemon
 from modgate_adapter.home import Home
 from modgate_adapter.recorder import Recorder
@@ -54,10 +53,8 @@ def _call(home: Home, command: str) -> dict[str, str]:
         "tool_name": "Bash",
         "tool_input": {"command": command},
     }
-    arguments = [modgate_adapter.hook.__file__, "claude-code", "PreToolUse", str(home.state), str(home.user)]
-    done = subprocess.run(
-        [sys.executable, "-S", "-I", *arguments], input=json.dumps(payload), capture_output=True, text=True
-    )
+    entry = [*fastest_client(), "claude-code", "PreToolUse", str(home.state), str(home.user)]
+    done = subprocess.run(entry, input=json.dumps(payload), capture_output=True, text=True)
     if done.returncode:
         raise ModgateError(f"The demo could not run: {done.stderr.strip()}")
     reply = json.loads(done.stdout).get("hookSpecificOutput", {})

@@ -16,11 +16,13 @@ BY_UID = "-"
 """In place of STATE and HOME in an entry that serves every user of the machine."""
 
 
-def run_hook(host: str, event: str = "", state: str = BY_UID, home: str = BY_UID) -> None:
-    """Answer the payload on standard input, and end the process."""
+def run_hook(host: str, event: str = "", state: str = BY_UID, home: str = BY_UID, silent: str = "") -> None:
+    """Answer the payload on standard input, and end the process. `silent`: hook.sh has waited in vain already."""
     payload = b""
     try:
         payload = _read_payload()
+        if silent:
+            raise TimeoutError
         if state == BY_UID:
             from modgate_adapter.client.places import places_by_uid
 
@@ -43,9 +45,9 @@ def run_hook(host: str, event: str = "", state: str = BY_UID, home: str = BY_UID
     posix._exit(status)  # Tearing the interpreter down would take longer than the decision did.
 
 
-def build() -> bytes:
+def build(client_file: str = __file__) -> bytes:
     """Changes whenever modgate is installed again, so that a daemon can tell that it is out of date."""
-    status = posix.stat(__file__)
+    status = posix.stat(client_file)
     return b"%d.%d" % (status.st_ino, status.st_mtime_ns)
 
 

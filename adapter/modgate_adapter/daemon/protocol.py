@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modgate_adapter.client import MAX_PAYLOAD_BYTES
@@ -21,6 +22,8 @@ class Request:
     build: bytes
     fields: list[str]
     body: bytes
+    environment: Sequence[str] | None = None
+    """The caller's, where its fields do not hold it. Readable only while the caller waits."""
 
 
 async def read_request(reader: asyncio.StreamReader) -> Request:

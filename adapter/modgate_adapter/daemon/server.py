@@ -6,11 +6,13 @@ import json
 import logging
 import os
 import socket
+import sys
 import traceback
 from collections.abc import Callable
 
 from modgate_adapter.client import SOCKET_NAME, build
 from modgate_adapter.daemon.hooks import Hooks
+from modgate_adapter.daemon.pipes import Pipes
 from modgate_adapter.daemon.protocol import HEARTBEAT, Request, encode_reply, read_request
 from modgate_adapter.daemon.upkeep import Upkeep
 from modgate_adapter.guard import Guard
@@ -31,6 +33,7 @@ class Server:
     def __init__(self, guard: Guard, listener: socket.socket, release_lock: Callable[[], None]) -> None:
         self._guard, self._listener, self._release_lock = guard, listener, release_lock
         self._hooks = Hooks(guard)
+        self._pipes = Pipes(guard.home.state / "run" / "pipes", self._piped_hook)
         self._build = build()
         self._socket_inode = os.stat(SOCKET_NAME).st_ino
         self._stopping = asyncio.Event()
@@ -41,14 +44,17 @@ class Server:
 
     async def run(self) -> None:
         server = await asyncio.start_unix_server(self._serve, sock=self._listener, backlog=1024)
+        if sys.platform == "linux":
+            self._pipes.open()
         background = [asyncio.create_task(job) for job in (self._watch(), self._keep_up())]
         await self._stopping.wait()
         # A new daemon may start at once: the ledger takes two writers while this one finishes its calls.
         server.close()
+        self._pipes.close()
         self._release_lock()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):
-                while self._calls:
+                while self._calls or self._pipes.calls:
                     await asyncio.sleep(0.01)
         for task in background:
             task.cancel()
@@ -86,8 +92,12 @@ class Server:
             return await self._hook(request)
         raise InputError(f"the daemon does not know the request `{request.verb}`")
 
+    async def _piped_hook(self, request: Request) -> Reply | None:
+        return await self._hook(request) if request.build == self._build else None
+
     async def _hook(self, request: Request) -> Reply:
-        host, event, *environment = request.fields
+        host, event, *sent = request.fields
+        environment = sent if request.environment is None else request.environment
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 return await self._hooks.reply(host, event, environment, request.body)
@@ -108,6 +118,7 @@ class Server:
             for writer in self._calls:
                 if not writer.is_closing():
                     writer.write(HEARTBEAT)
+            self._pipes.tick()
             if not self._is_reachable():
                 self.stop()
 
