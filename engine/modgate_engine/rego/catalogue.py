@@ -13,6 +13,14 @@ from modgate_engine.rego import checks
 from modgate_engine.rego.checks import findings, shapes
 from modgate_engine.rego.pack import Pack
 
+_PAGE_HEAD = """\
+# Rules
+
+Generated from the rules' metadata by `modgate policy rules --markdown`. An effect in brackets is that of another
+profile. `deny` stops a call, `ask` leaves it to a person, `warn` lets it pass with a note, `shadow` only records it,
+and `off` does nothing.
+"""
+
 
 @dataclass(frozen=True)
 class RuleEntry:
@@ -38,8 +46,8 @@ def catalogue(pack: Pack) -> list[RuleEntry]:
 
 
 def markdown(pack: Pack) -> str:
-    """A table for each family of rules."""
-    lines = []
+    """A page with a table for each family of rules."""
+    lines = [_PAGE_HEAD]
     for family, entries in itertools.groupby(catalogue(pack), lambda entry: entry.id.partition(".")[0]):
         lines += [f"## {family}", "", "| Rule | Effect | When | Instead |", "|---|---|---|---|"]
         for entry in entries:

@@ -53,7 +53,7 @@ class PastMatches:
 
     def _recorded(self, record: Record) -> dict[tuple[str, str], bool]:
         """The answers of the patterns that ran on the whole text at the time."""
-        answers = {}
+        answers: dict[tuple[str, str], bool] = {}
         for result in record.decision.layers:
             past = self._find_pack(result.digest)
             patterns = self._patterns if result.digest == self._digest else _patterns(past) if past else {}

@@ -80,6 +80,8 @@ class Flow(Terms):
     def body(self, body: Node, scope: Scope) -> Scope:
         """Rego orders statements by what they need, so one that comes too early is tried again later."""
         waiting: Sequence[Node] = body.parts
+        if body.value == "bare" and waiting[0].kind == "with" and waiting[0].parts[0].kind == "with":
+            self.report(body, scope, "regopy needs braces around a condition with two `with`; write `if { ... }`")
         while waiting:
             failures = {}
             for statement in waiting:

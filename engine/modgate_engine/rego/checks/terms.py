@@ -62,9 +62,7 @@ class Terms(ABC):
                 self.doubt(node, scope, comparisons.never_member(node.parts[-2], node.parts[-1], item, collection))
                 return BOOLEAN
             case "comprehension":
-                inner = self.body(node.parts[-1], scope.nested())
-                found = [self.term(part, inner) for part in node.parts[:-1]]
-                return (Shape(node.value, items=found[-1]),)
+                return self._comprehension(node, scope)
             case "object":
                 return self._object(node, scope)
         items = union(*(self.term(part, scope) for part in node.parts))
@@ -76,6 +74,17 @@ class Terms(ABC):
             if plain != node.text:
                 self.report(node, scope, f"regopy does not decode the escapes in {node.text[:60]}; write {plain[:60]}")
         return self._scalars.setdefault(node.text, shapes.of_value(node.value))
+
+    def _comprehension(self, node: Node, scope: Scope) -> Shapes:
+        *head, body = node.parts
+        for statement in body.parts if node.value != "object" else ():
+            if statement.kind in ("some-in", "in") and len(statement.parts) == 3:
+                key, value, collection = (part.text for part in statement.parts)
+                advice = f"write {quoted(f'{value} := {collection}[{key}]')}"
+                self.report(statement, scope, f"regopy cannot read `{key}, {value} in` in a comprehension; {advice}")
+        inner = self.body(body, scope.nested())
+        found = [self.term(part, inner) for part in head]
+        return (Shape(node.value, items=found[-1]),)
 
     def _object(self, node: Node, scope: Scope) -> Shapes:
         fields, others = {}, []

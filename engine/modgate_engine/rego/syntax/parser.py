@@ -76,7 +76,7 @@ class _Parser:
         if self._take("{"):
             return Branch(value, self._body("}"))
         first = self.next
-        return Branch(value, self._node("body", first, parts=[self._statement()]))
+        return Branch(value, self._node("body", first, "bare", [self._statement()]))
 
     def _body(self, closer: str) -> Node:
         first = self.next

@@ -22,7 +22,7 @@ class Node:
     | `array`, `set`, `template` | | items |
     | `object` | | key, value, key, value... |
     | `comprehension` | `array`, `set` or `object` | key if any, value, body |
-    | `body` | | statements |
+    | `body` | `bare` if it has no braces | statements |
     | `some` | | variables |
     | `every` | | `some-in`, body |
     | `not` | | statement |

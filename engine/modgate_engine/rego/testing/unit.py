@@ -49,7 +49,7 @@ def run(pack: Pack) -> Iterator[TestResult]:
         gate = ContainedGate(Pack.built(build, pack.data))
     except (PolicyError, EvaluationError) as error:
         faults = checks.problems(Pack.built(sources, pack.data))
-        named = [str(fault) for fault in faults if fault.file in test_files and "with input as" not in fault.message]
+        named = [str(fault) for fault in faults if fault.file in test_files and "`with" not in fault.message]
         raise PolicyError("\n".join(named) or f"the tests do not compile: {error}") from None
     with gate:
         for test in tests:
@@ -109,7 +109,8 @@ def _adapt(module: Module, source: str, tests: list[_Test]) -> str:
     own = {test.rule.line: test for test in tests if test.module is module}
     for rule in module.rules:
         for branch in rule.branches:
-            if branch.body and branch.body.parts[0].kind == "with":  # regopy needs braces around two of them
+            # regopy needs braces around a condition with two `with`.
+            if branch.body and branch.body.value == "bare" and branch.body.parts[0].kind == "with":
                 bare = rf"(?<=\bif)(\s+)({re.escape(branch.body.text)})(?=[ \t]*(?:#|\n|\Z))"
                 source = re.sub(bare, r"\1{ \2 }", source)
     for test in own.values():
