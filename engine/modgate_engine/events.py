@@ -1,5 +1,6 @@
 """A call in neutral terms, the same on every agent."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
@@ -7,6 +8,9 @@ from typing import Any, Literal
 Kind = Literal["tool", "prompt", "mod"]
 Stage = Literal["call", "rewrite", "effect"]
 Access = Literal["read", "write", "delete"]
+
+# The range in between is how Python holds the bytes of a file name that is not UTF-8.
+_UNPAIRED = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,7 @@ class Event:
     stage: Stage = "call"
     mod: ModCall | None = None
     paths: tuple[tuple[str, Access], ...] = ()
+
+    def __post_init__(self) -> None:
+        # JSON can carry half a surrogate pair, which no file system takes. Agents put U+FFFD in its place.
+        object.__setattr__(self, "cwd", _UNPAIRED.sub("\ufffd", self.cwd))
