@@ -17,3 +17,15 @@ class Rejection(ModgateError):
 
 class RequiredModError(ModgateError):
     """A required mod did not load, or its hook failed. Block the call that it should have seen."""
+
+
+class WrongShape(Rejection):
+    """A hook's result does not fit its event."""
+
+
+class RefusedTree(WrongShape):
+    """A `ui.render` hook returned an element that cannot be drawn."""
+
+
+class Refusal(Rejection):
+    """A `$` call was turned down at the bottom of its chain. The mod's name and the member are put before the text."""

@@ -1,13 +1,11 @@
 """What only an agent can give a mod."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from modgate_engine.events import Event
 from modgate_engine.mods.errors import Rejection
 
-if TYPE_CHECKING:
-    from modgate_engine.decisions import Decision
+NoteKind = Literal["log", "debug", "toast", "status", "notice", "problem"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Note:
     """
 
     mod: str
-    kind: Literal["log", "debug", "toast", "status", "notice", "problem"]
+    kind: NoteKind
     text: str
     timeout_ms: int = 4000
 
@@ -44,10 +42,6 @@ class Host:
         - `$.tool.list`, `$.command.list` and `$.command.run` cover the host's own; the engine adds those of mods.
         """
         raise Rejection(f"{self.name} cannot serve {member}")
-
-    async def approve(self, event: Event, decision: "Decision") -> bool | None:
-        """Ask the user whether a mod's effect may go ahead. None means that this host cannot ask."""
-        return None
 
     def note(self, note: Note) -> None:
         """Take a line for the host's log. It must not block."""

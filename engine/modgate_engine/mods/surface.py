@@ -1,14 +1,10 @@
 """A screen on which one session's mods draw. Attach it with `session.screen.attach`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from modgate_engine.events import Event
 from modgate_engine.mods.errors import Rejection
 from modgate_engine.mods.host import Note
-
-if TYPE_CHECKING:
-    from modgate_engine.decisions import Decision
 
 Tree = dict[str, Any]
 """A checked element: `{type, props?, children?, press?: {plugin, handle}}`. A child is an element or a string.
@@ -61,10 +57,6 @@ class Surface:
     async def ask(self, mod: str, questions: list[dict[str, Any]]) -> dict[str, str]:
         """Put a mod's questions, shaped as in `Host.serve`, to the user. Raise `Rejection` if they are dismissed."""
         raise Rejection("this surface cannot ask")
-
-    async def approve(self, event: Event, decision: "Decision") -> bool | None:
-        """Ask the user whether a mod's effect may go ahead. None means that this surface cannot ask."""
-        return None
 
     async def copy(self, text: str) -> bool:
         """Put text on the clipboard, and say whether that worked."""

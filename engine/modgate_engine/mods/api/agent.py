@@ -1,0 +1,201 @@
+"""The members that reach into the agent: its session, tools, commands and prompts."""
+
+import asyncio
+import os
+import re
+import shutil
+from typing import Any
+
+from modgate_engine.mods import arguments, shapes, tools
+from modgate_engine.mods.api.members import member
+from modgate_engine.mods.api.processes import RunInit, collect
+from modgate_engine.mods.calls import Call
+from modgate_engine.mods.errors import Refusal, Rejection
+from modgate_engine.mods.registry import tool_name
+from modgate_engine.redaction import mask_secrets
+
+API_VERSION = "2.1.358"
+"""The release of Claude Code whose mods API is served."""
+
+_ACCOUNT_IN_URL = re.compile(r"(?<=://)[^/]*@")
+
+
+@member("session.id")
+async def session_id(call: Call) -> str:
+    return call.session.id
+
+
+@member("session.cwd")
+async def cwd(call: Call) -> str:
+    return call.session.cwd
+
+
+@member("session.root")
+async def root(call: Call) -> str:
+    return call.session.root
+
+
+@member("session.turns")
+async def turns(call: Call) -> int:
+    return call.session.turns
+
+
+@member("session.version")
+async def version(call: Call) -> Any:
+    return {"version": API_VERSION}
+
+
+@member("session.surfaces")
+async def surfaces(call: Call) -> list[str]:
+    return sorted({surface.kind for surface in call.session.screen.surfaces})
+
+
+@member("session.surface")
+async def surface(call: Call) -> str | None:
+    return next(iter(await surfaces(call)), None)
+
+
+@member("session.redact")
+async def redact(call: Call, text: str) -> str:
+    return await asyncio.to_thread(mask_secrets, text)
+
+
+@member("session.machine")
+async def machine(call: Call) -> Any:
+    def installed(names: str) -> list[str]:
+        return [name for name in names.split() if shutil.which(name, path=call.session.env.get("PATH"))]
+
+    system = os.uname()
+    return {
+        "sysname": system.sysname,
+        "release": system.release,
+        "machine": system.machine,
+        "packageManagers": installed("npm yarn pnpm pip uv cargo brew apt"),
+        "runtimes": installed("node bun deno python3 go"),
+    }
+
+
+@member("session.repo")
+async def repo(call: Call) -> Any:
+    async def git(*args: str) -> str:
+        # Not the session's git: a mod can set PATH, and this call is not gated.
+        program = shutil.which("git")
+        ran = await collect(call, [program, *args], RunInit()) if program else {"exitCode": 1}
+        return str(ran["stdout"]).strip() if ran["exitCode"] == 0 else ""
+
+    if not (top := await git("rev-parse", "--show-toplevel")):
+        return None
+    remote = _ACCOUNT_IN_URL.sub("", await git("config", "--get", "remote.origin.url"))
+    name = "/".join(re.split("[/:]", remote.rstrip("/").removesuffix(".git"))[-2:])
+    return {"root": top, "remote": remote or None, "internal": False, "name": name or None}
+
+
+async def _described(call: Call, event: str, e: dict[str, Any]) -> dict[str, Any]:
+    """What the hooks of `tool.describe` or `command.describe` make of a row."""
+
+    async def as_it_is(e: dict[str, Any], _: object) -> dict[str, Any]:
+        return shapes.EVENTS[event].neutral(e)
+
+    row = await call.session.dispatch(event, as_it_is, call.origin).run(e)
+    kinds = {"description": str, "argumentHint": str, "isHidden": bool}
+    return {key: row[key] for key, kind in kinds.items() if isinstance(row.get(key), kind)}
+
+
+@member("tool.register")
+async def register_tool(call: Call, name: str, description: str, input_schema: dict[str, Any]) -> Any:
+    arguments.check_name(name)
+    registry, full_name = call.session.registry, tool_name(call.mod.name, name)
+    row = await _described(call, "tool.describe", {"tool": full_name, "description": description})
+    registry.add(registry.tools, full_name, {"name": name, **row, "inputSchema": input_schema, "plugin": call.mod.name})
+    return {"tool": full_name}
+
+
+@member("command.register")
+async def register_command(
+    call: Call,
+    name: str,
+    description: str = "",
+    argument_hint: str | None = None,
+    aliases: list[str] | None = None,
+    is_hidden: bool | None = None,
+) -> Any:
+    for each in [name, *(aliases or [])]:
+        arguments.check_name(each)
+    given = {"description": description, "argumentHint": argument_hint, "isHidden": is_hidden, "aliases": aliases}
+    entry = {key: value for key, value in given.items() if value is not None}
+    entry |= await _described(call, "command.describe", {"command": name, **entry})
+    call.session.registry.add(call.session.registry.commands, name, {"name": name, **entry, "plugin": call.mod.name})
+    return {"command": name}
+
+
+async def _with_the_hosts(call: Call, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    theirs = await call.ask_host(call.member, {}) if f"$.{call.member}" in call.session.host.abilities else []
+    names = {row["name"] for row in rows}
+    return [row for row in theirs if row["name"] not in names] + rows
+
+
+@member("tool.list")
+async def list_tools(call: Call) -> Any:
+    entries = call.session.registry.tools.items()
+    return await _with_the_hosts(
+        call, [{"name": name, "description": tool["description"], "mcp": True} for name, tool in entries]
+    )
+
+
+@member("command.list")
+async def list_commands(call: Call) -> Any:
+    return await _with_the_hosts(call, [{**entry, "source": "plugin"} for entry in call.session.commands.values()])
+
+
+@member("command.run", whole=True)
+async def run_command(call: Call, e: dict[str, Any]) -> Any:
+    if call.session.registry.command_named(e.get("command")):
+        return {}
+    return await call.ask_host("command.run", e)
+
+
+@member("tool.call", whole=True)
+async def call_tool(call: Call, e: dict[str, Any]) -> Any:
+    session = call.session
+
+    async def run(e: dict[str, Any]) -> Any:
+        if e["tool"] == "AskUserQuestion":
+            return {"result": {"questions": e.get("questions"), "answers": await _ask(call, e.get("questions"))}}
+        if e["tool"] in session.tools:
+            raise Refusal(f"no hook answered {e['tool']}")
+        await call.gate("Agent" if e["tool"] == "Task" else e["tool"], tools.arguments_of(e))
+        return await call.ask_host("tool.call", e)
+
+    return await tools.check_and_run(session, e, call.origin, run)
+
+
+async def _ask(call: Call, questions: Any) -> Any:
+    screens = call.session.screen.surfaces
+    if "$.ui.ask" in call.session.host.abilities or not screens:
+        try:
+            return await call.ask_host("ui.ask", {"questions": questions})
+        except Rejection:
+            if "$.ui.ask" in call.session.host.abilities:
+                raise
+            raise Refusal(f"{call.session.host.name} cannot ask, and no surface is attached") from None
+    return await screens[-1].ask(call.mod.name, questions)
+
+
+@member("prompt.submit", whole=True)
+async def submit_prompt(call: Call, e: dict[str, Any]) -> Any:
+    text = e["text"] if e["origin"].get("asUser") else f'Message from the "{call.mod.name}" mod:\n{e["text"]}'
+    context = {"context": e["context"]} if e.get("context") else {}
+    await call.ask_host("prompt.submit", {"text": text, **context})
+    return {"text": e["text"], **context}
+
+
+@member("mcp.call")
+async def call_server(call: Call, server: str, tool: str, args: dict[str, Any]) -> Any:
+    await call.gate(f"mcp__{server}__{tool}", args)
+    return await call.ask_host("mcp.call", {"server": server, "tool": tool, "args": args})
+
+
+@member("agent.spawn", "config.set", whole=True)
+async def gated_by_name(call: Call, e: dict[str, Any]) -> Any:
+    await call.gate("Agent" if call.member == "agent.spawn" else "Config", tools.arguments_of(e))
+    return await call.ask_host(call.member, e)

@@ -1,0 +1,285 @@
+"""What one session's mods show: panes, the band and status lines. With no surface attached nothing is drawn.
+
+Each site is redrawn by a task of its own, so a slow mod holds up only its own drawing.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from modgate_engine.errors import ModgateError
+from modgate_engine.mods import drawing, trees
+from modgate_engine.mods.drawing import Site
+from modgate_engine.mods.errors import Refusal, Rejection
+from modgate_engine.mods.links import Link
+from modgate_engine.mods.state import Address
+from modgate_engine.mods.surface import Drawing, Pane, Surface, Tree, View
+from modgate_engine.mods.values import plain, printable
+
+if TYPE_CHECKING:
+    from modgate_engine.mods.session import ModSession
+
+MAX_PANES = 16
+FRAME_SECONDS = 0.1
+
+_BAND_ROWS = 10
+_LOOPING_FRAMES = 20
+_REST_FOR_WORK = 5
+"""After a drawing, a site rests this many times the processor time that it took."""
+
+
+@dataclass(eq=False)
+class OpenPane:
+    mod: str
+    id: str
+    title: str
+    close_on_escape: bool
+    closed: asyncio.Future[Any] = field(default_factory=asyncio.Future)
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A site on the screen. `shown` is its tree as a surface gets it, and `elements` maps that tree's handles."""
+
+    mod: str
+    site: Site
+    shown: Tree | None = None
+    elements: dict[str, Tree] = field(default_factory=dict)
+    painter: asyncio.Task[None] | None = None
+
+
+class Screen:
+    def __init__(self, session: "ModSession") -> None:
+        self.surfaces: list[Surface] = []
+        self.panes: dict[str, OpenPane] = {}
+        """By `MOD/ID`, which is also the pane's site and its id in a view."""
+        self._session = session
+        self._slots: dict[str, _Slot] = {}
+        self._status: dict[str, str] = {}
+        self._focused: str | None = None
+        self._shown: View | None = None
+        self._shown_at = 0.0
+        self._next_show: asyncio.TimerHandle | None = None
+
+    def attach(self, surface: Surface) -> None:
+        self.surfaces.append(surface)
+        self._shown = None
+        self._session.spawn(self._announce("session.attach", surface))
+        self.arrange()
+
+    def detach(self, surface: Surface) -> None:
+        if surface in self.surfaces:
+            self.surfaces.remove(surface)
+            self._session.spawn(self._announce("session.detach", surface))
+            self.arrange()
+
+    def resized(self) -> None:
+        self.arrange()
+
+    def focus_pane(self, id: str | None) -> None:
+        self._focused = id
+        self.arrange()
+
+    def has_focus(self, pane: OpenPane) -> bool:
+        return self.panes.get(self._focused or "") is pane
+
+    def view(self) -> View:
+        drawn = {name: slot.shown for name, slot in self._slots.items()}
+        panes = [
+            Pane(name, pane.mod, drawn.get(name), name, pane.title, self.has_focus(pane), pane.close_on_escape)
+            for name, pane in self.panes.items()
+        ]
+        band = [
+            Drawing(name, slot.mod, slot.shown)
+            for name, slot in self._slots.items()
+            if slot.shown and name not in self.panes
+        ]
+        return View(tuple(panes), tuple(band), dict(self._status))
+
+    async def press(self, site: str, handle: str, link: dict[str, str] | None = None) -> None:
+        await self._act(site, handle, "ui.press", {"link": link} if link else {})
+
+    async def input(self, site: str, handle: str, value: str, kind: str = "submit") -> None:
+        await self._act(site, handle, "ui.input", {"kind": kind, "value": value})
+
+    async def select(self, site: str, handle: str, value: str) -> None:
+        await self._act(site, handle, "ui.select", {"value": value})
+
+    async def close_pane(self, id: str) -> None:
+        """Close a pane for the person. Mods hear of it, but cannot keep it open."""
+
+        async def closed(*_: object) -> Any:
+            return {"value": None}
+
+        if pane := self.panes.get(id):
+            self.remove_pane(id, None)
+            await self._session.dispatch("ui.close", closed).run({"id": pane.id, "origin": {"kind": "person"}})
+
+    def open_pane(self, mod: str, id: str, title: str, focus: bool, close_on_escape: bool) -> OpenPane:
+        name = f"{mod}/{id}"
+        if name not in self.panes and sum(pane.mod == mod for pane in self.panes.values()) >= MAX_PANES:
+            raise Refusal(f"a mod has at most {MAX_PANES} panes open")
+        pane = self.panes.setdefault(name, OpenPane(mod, id, title, close_on_escape))
+        pane.title, pane.close_on_escape = _line(title, 200), close_on_escape
+        if slot := self._slots.get(name):
+            slot.site.is_stale = True
+        self.focus_pane(name if focus else self._focused)
+        return pane
+
+    def remove_pane(self, name: str, value: Any) -> None:
+        if pane := self.panes.pop(name, None):
+            pane.closed.set_result(value)
+            self.arrange()
+
+    def set_status(self, mod: str, text: str) -> bool:
+        """Returns whether that changed anything."""
+        if (text := _line(text, 500)) == self._status.get(mod, ""):
+            return False
+        self._status = {name: line for name, line in (self._status | {mod: text}).items() if line}
+        self._changed()
+        return True
+
+    def forget(self, mod: str, keeps_panes: bool) -> None:
+        """A mod was unloaded. If it is coming back, its panes stay open."""
+        self.set_status(mod, "")
+        for name in [name for name, pane in self.panes.items() if pane.mod == mod and not keeps_panes]:
+            self.remove_pane(name, None)
+
+    def invalidate(self, mod: Link | None = None) -> None:
+        for slot in self._slots.values():
+            if mod is None or slot.site.is_drawn_by(mod):
+                self._redraw(slot)
+
+    def state_written(self, address: Address) -> None:
+        for slot in self._slots.values():
+            if address in slot.site.reads:
+                self._redraw(slot)
+
+    def repaint(self, mod: str, key: Any, changes: dict[str, Any]) -> bool:
+        """Change a drawn picture without asking for a new tree. Returns whether there is one of this key."""
+        for slot in self._slots.values():
+            for node in trees.walk(slot.site.tree) if slot.mod == mod and slot.site.tree else ():
+                if node["type"] in ("Raster", "Image") and node["props"].get("key") == key:
+                    node["props"] = trees.checked({**node, "props": node["props"] | changes}, mod, [])["props"]
+                    self._publish(slot)
+                    return True
+        return False
+
+    def arrange(self) -> None:
+        """Make the sites match the surfaces, panes and mods that there are now."""
+        wanted = self._wanted_sites() if self.surfaces else {}
+        for name in self._slots.keys() - wanted.keys():
+            if painter := self._slots[name].painter:
+                painter.cancel()
+        self._slots = {name: self._slots.get(name) or _Slot(e["plugin"], Site(e)) for name, e in wanted.items()}
+        for name, slot in self._slots.items():
+            if slot.site.is_stale or slot.site.e != wanted[name]:
+                slot.site.e = wanted[name]
+                self._redraw(slot)
+        self._changed()
+
+    def _wanted_sites(self) -> dict[str, dict[str, Any]]:
+        surface = self.surfaces[-1]
+
+        def site(component: str, request: str, mod: str, rows: int, **props: Any) -> dict[str, Any]:
+            props |= {"bodyColumns": surface.columns, "scroll": {"offset": 0, "bodyRows": rows}, "view": {}}
+            viewport = {"columns": surface.columns, "rows": surface.rows}
+            place = {"surface": surface.kind, "component": component, "requestId": request, "plugin": mod}
+            return {**place, "props": props, "viewport": viewport}
+
+        band = {"hasSurvey": False, "isCollapsed": False, "isWorking": self._session.is_working, "maxRows": _BAND_ROWS}
+        drawers = [link.name for link in self._session.links if link.hooks_for("ui.render")]
+        return {f"{mod}/": site("AbovePrompt", "band", mod, _BAND_ROWS, **band) for mod in drawers} | {
+            name: site(
+                "Pane",
+                pane.id,
+                pane.mod,
+                surface.rows,
+                title=pane.title,
+                isFocused=self.has_focus(pane),
+                placement="dock",
+            )
+            for name, pane in self.panes.items()
+        }
+
+    def _redraw(self, slot: _Slot) -> None:
+        slot.site.is_stale = True
+        if slot.painter is None or slot.painter.done():
+            slot.painter = self._session.spawn(self._paint(slot))
+
+    async def _paint(self, slot: _Slot) -> None:
+        frames = 0
+        while slot.site.is_stale:
+            started = time.thread_time()
+            try:
+                await drawing.draw(self._session, slot.site)
+            except ModgateError:
+                slot.site.tree = None  # The chain has named the mod.
+            self._publish(slot)
+            frames = frames + 1 if slot.site.is_stale else 0
+            if frames == _LOOPING_FRAMES:
+                self._session.report(slot.mod, "loop", f"{slot.mod} redraws in a loop, so it is being held back.")
+            await asyncio.sleep(min(2, max(FRAME_SECONDS, (time.thread_time() - started) * _REST_FOR_WORK)))
+
+    def _publish(self, slot: _Slot) -> None:
+        tree = slot.site.tree
+        slot.elements = {}
+        slot.shown = _for_surface(tree, slot.elements, Counter()) if tree and tree["type"] != "engine" else None
+        self._changed()
+
+    def _changed(self) -> None:
+        if self.surfaces and self._next_show is None:
+            delay = max(0, self._shown_at + FRAME_SECONDS - time.monotonic())
+            self._next_show = asyncio.get_running_loop().call_later(delay, self._show)
+
+    def _show(self) -> None:
+        self._next_show = None
+        if (view := self.view()) != self._shown:
+            self._shown, self._shown_at = view, time.monotonic()
+            for surface in self.surfaces:
+                surface.show(view)
+
+    async def _act(self, site: str, handle: str, event: str, fields: dict[str, Any]) -> None:
+        slot = self._slots.get(site)
+        element = slot.elements.get(handle) if slot else None
+        if slot is None or element is None or element["type"] not in drawing.ELEMENTS_OF[event]:
+            raise Rejection("That element is no longer drawn.")
+        try:
+            await drawing.act(self._session, slot.site, element, event, fields)
+        except Rejection as error:
+            self._session.note(slot.mod, "problem", f"{slot.mod}'s {element['type']} failed: {error}")
+            self._redraw(slot)
+
+    async def _announce(self, event: str, surface: Surface) -> None:
+        if self._session.hears(event):
+            await self._session.raise_event(event, {"clientId": str(id(surface)), "surface": surface.kind})
+
+
+def _line(text: str, length: int) -> str:
+    return " ".join(printable(text[:length]).splitlines())
+
+
+def _for_surface(node: Tree, elements: dict[str, Tree], repeats: Counter[str]) -> Tree:
+    """A copy with harmless text, whose handles name an element by its key, and so outlast a redraw."""
+    shown: Tree = {key: _harmless(node[key]) for key in ("type", "props", "hover") if key in node}
+    if "press" in node:
+        name = printable(f"{node['press']['plugin']}:{node['type']}:{node['props'].get('key', '')}")
+        repeats[name] += 1
+        elements[handle := f"{name}:{repeats[name]}"] = node
+        shown["press"] = {"plugin": node["press"]["plugin"], "handle": handle}
+    if "children" in node:
+        shown["children"] = [
+            printable(child) if isinstance(child, str) else _for_surface(child, elements, repeats)
+            for child in node["children"]
+        ]
+    return shown
+
+
+def _harmless(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(key): _harmless(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_harmless(part) for part in value]
+    return printable(value) if isinstance(value, str) else plain(value)

@@ -1,0 +1,1 @@
+"""Testing mods: `runner` runs `*.test.ts` files, and `kit.ModKit` is the same kit for pytest."""

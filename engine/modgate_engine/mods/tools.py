@@ -1,0 +1,64 @@
+"""The way of a tool call beneath the `tool.call` hooks, where it is the engine that runs the tool."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from modgate_engine.mods.links import Origin
+from modgate_engine.mods.values import defined
+
+if TYPE_CHECKING:
+    from modgate_engine.mods.session import ModSession
+
+ENVELOPE = ("tool", "tool_use_id", "agentId")
+
+Event = dict[str, Any]
+
+
+def arguments_of(e: Event) -> Event:
+    return {key: value for key, value in e.items() if key not in ENVELOPE}
+
+
+def _error(text: str) -> Event:
+    return {"ref": 1, "result": f"Error: {text}", "text": text, "isError": True}
+
+
+async def check_and_run(session: "ModSession", e: Event, origin: Origin, run: Callable[[Event], Awaitable[Any]]) -> Any:
+    """Raise `classic.PreToolUse`, `tool.check` and `tool.run`, with `run` at the bottom of the last."""
+    envelope = {key: e[key] for key in ENVELOPE if key in e}
+
+    async def note_rewrite(passed: Event, _: object) -> Event:
+        nonlocal e
+        e = passed
+        return {}
+
+    before = defined(await session.dispatch("classic.PreToolUse", note_rewrite, origin).run(e))
+    if (reason := before.get("deny", before.get("block"))) is not None:
+        return _error(reason)
+    if "updatedInput" in before:
+        e = before["updatedInput"] | envelope
+
+    async def allow(*_: object) -> Event:
+        return {"decision": "allow"}
+
+    checking = session.dispatch("tool.check", allow, origin)
+    verdict = defined(await checking.run({**envelope, "input": arguments_of(e)}))
+    if verdict["decision"] == "ask":
+        return _error(f"Permission to use {e['tool']} has been denied.")
+    if verdict["decision"] == "deny":
+        by = next((link for link in checking.trace if link["outcome"] in ("returned", "caught")), None)
+        blame = f"Permission to use {e['tool']} denied" + (f" by plugin {by['plugin']}" if by else "")
+        is_hosts = by is not None and by["tier"] == "builtin"
+        return _error(
+            verdict.get("reason", blame) if is_hosts else ": ".join([blame, *filter(None, [verdict.get("reason")])])
+        )
+
+    has_run = False
+
+    async def run_once(passed: Event, _: object) -> Any:
+        nonlocal has_run
+        if has_run:
+            return {"deny": "a tool.run hook may call next only once"}
+        has_run = True
+        return await run(passed)
+
+    return await session.dispatch("tool.run", run_once, origin).run(e)
