@@ -80,6 +80,11 @@ class Gate:
         return Decision(effect, findings, tuple(results), facts=document)
 
 
+def mode_in(pack: Pack, rule: str) -> Mode:
+    """The mode that a base pack's own data gives a rule."""
+    return _mode(rule, _mode_tables(pack, None))
+
+
 def _mode_tables(pack: Pack, profile: str | None) -> list[Mapping[str, Mode]]:
     profiles = pack.data.get("profiles", {})
     name = profile or pack.data.get("profile", "default")
