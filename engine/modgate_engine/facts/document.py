@@ -1,15 +1,17 @@
 """Lays a trace out as Rego's input: redacted, plain, free of repeats, and with every field present."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from modgate_engine.events import Event
 from modgate_engine.facts import limits, places
-from modgate_engine.facts.model import Command, File
+from modgate_engine.facts.model import Command, File, Source
 from modgate_engine.facts.tools import CONTENT_KEYS, well_formed
 from modgate_engine.facts.trace import Trace
-from modgate_engine.redaction import redact_args, redact_text, redact_value, secret_kinds, summarise
+from modgate_engine.redaction import REDACTED, redact_args, redact_text, redact_value, secret_kinds, summarise
 
 Json = dict[str, Any]
 
@@ -17,6 +19,7 @@ Json = dict[str, Any]
 _AWKWARD = re.compile('["\\\\\x00-\x1f\x7f\u2028\u2029\ud800-\udfff]')
 _PLAIN = {'"': "'", "\\": "/"}
 _LONGEST_INLINE_HEREDOC = 4096
+_SHORTEST_SECRET = 6
 _LARGEST_NUMBER = 2**53
 
 
@@ -31,6 +34,16 @@ def _safe(text: str) -> str:
     return plain(redact_text(text))
 
 
+def _hide(text: str, trace: Trace) -> str:
+    """Take out the values of secret variables, which look like any other word once they are expanded."""
+    if text in trace.secrets:
+        return REDACTED
+    for secret in islice(trace.secrets, limits.ALTERNATIVES):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, REDACTED)
+    return text
+
+
 def document(event: Event, trace: Trace) -> Json:
     workspace = trace.workspace
     states = places.states(trace.files, workspace)
@@ -41,14 +54,14 @@ def document(event: Event, trace: Trace) -> Json:
             {
                 "scheme": plain(url.scheme),
                 "host": _safe(url.host),
-                "path": _safe(url.path),
+                "path": _safe(_hide(url.path, trace)),
                 "method": plain(url.method),
                 "to": sorted(url.to),
             }
             for url in trace.urls
         ),
         "env": _distinct(
-            {"name": _safe(variable.name), "access": variable.access, "to": sorted(variable.to)}
+            {"name": _safe(variable.name), "access": variable.access, **_destinations(variable, trace)}
             for variable in trace.variables
         ),
         "queries": _distinct(
@@ -57,7 +70,7 @@ def document(event: Event, trace: Trace) -> Json:
                 "object": _safe(statement.object),
                 "filtered": statement.filtered,
                 "client": plain(statement.client),
-                "target": _safe(statement.target),
+                "target": _safe(_hide(statement.target, trace)),
             }
             for statement in trace.statements
         ),
@@ -98,6 +111,8 @@ def _distinct(entries: Iterable[Json]) -> list[Json]:
 def _command(command: Command, trace: Trace) -> Json:
     raw = command.args
     redacted = redact_args(command.name, raw)
+    if trace.secrets:
+        redacted = [_hide(arg, trace) for arg in redacted]
     if any(len(arg) > limits.TEXT for arg in redacted):
         trace.cannot_resolve("long", command.name)
     args = [plain(arg) for arg in redacted]
@@ -114,8 +129,9 @@ def _command(command: Command, trace: Trace) -> Json:
         "args": args,
         "operands": [args[position] for position in command.operands],
         "flags": list(dict.fromkeys(flags)),
-        "env": [_safe(assignment) for assignment in command.env],
+        "env": [_safe(_hide(assignment, trace)) for assignment in command.env],
         "via": [_safe(name) for name in command.via],
+        "folder": _safe(places.short(os.path.normpath(command.folder), trace.workspace)),
         "place": command.place,
         "to": sorted(command.to),
     }
@@ -129,7 +145,7 @@ def _path(file: File, state: str, trace: Trace) -> Json:
         "access": file.access,
         "how": file.how,
         "zone": zone,
-        "short": plain(places.short(path, zone, trace.workspace)),
+        "short": plain(places.short(path, trace.workspace)),
         "name": plain(path.rpartition("/")[2].lower()),
         "extent": file.extent,
         "holds": places.holds(file, trace.workspace),
@@ -137,9 +153,12 @@ def _path(file: File, state: str, trace: Trace) -> Json:
         "known": file.known,
         "direct": file.direct,
         "place": file.place,
-        "to": sorted(file.to),
-        "copy": _safe(file.copy) if file.copy else "",
+        **_destinations(file, trace),
     }
+
+
+def _destinations(source: Source, trace: Trace) -> Json:
+    return {"to": sorted(source.to), "copy": _safe(places.short(source.copy, trace.workspace)) if source.copy else ""}
 
 
 def _secrets(trace: Trace) -> list[Json]:

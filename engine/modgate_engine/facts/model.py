@@ -6,10 +6,10 @@ from typing import Literal
 
 from modgate_engine.events import Access
 
-Sink = Literal["output", "network", "execute", "file"]
+Sink = Literal["output", "network", "execute", "file", "commit"]
 Place = Literal["local", "remote", "container"]
 Extent = Literal["one", "some", "tree"]
-How = Literal["", "replace", "append", "edit", "create", "mode", "move", "restore"]
+How = Literal["", "replace", "append", "edit", "create", "mode", "move", "restore", "empty", "link"]
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -36,6 +36,7 @@ class Command(Source):
     via: tuple[str, ...]
     place: Place
     env: tuple[str, ...]
+    folder: str
 
 
 @dataclass(eq=False, slots=True)
@@ -83,6 +84,7 @@ class Value:
     sources: frozenset[Source] = frozenset()
     glob: bool = False
     items: tuple["Value", ...] = ()  # the paths in a listing, such as the output of `find`
+    author: Command | None = None  # the `echo` or `printf` that has this text among its arguments
 
     def with_text(self, text: str) -> "Value":
         return Value(text, self.known, self.sources, self.glob)

@@ -1,6 +1,7 @@
 """Where a path lies, and what git knows of it."""
 
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -9,6 +10,8 @@ from modgate_engine.facts.model import File
 from modgate_engine.facts.workspace import Workspace
 
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/dev/shm/", "/var/folders/")
+_MACOS_PRIVATE = re.compile(r"^/private(?=/(?:etc|var|tmp)\b)")
+_OTHER_HOME = re.compile(r"^/(?:root|(?:home|Users)/[^/]+)(?=/|$)")
 _WORST_FIRST = ("changed", "untracked")
 
 
@@ -23,23 +26,31 @@ def zone(file: File, workspace: Workspace) -> str:
     if file.place == "local":
         if any(within(path, folder) for folder in workspace.guarded):
             return "guarded"
-        # An agent started in the home or at the top has no project to be free in.
-        if within(path, workspace.root) and not within(workspace.home, workspace.root):
+        if _in_project(path, workspace):
             return "project"
-    if within(path, workspace.home) and workspace.home != "/":
+    if _in_home(path, workspace):
         return "home"
     return "temp" if f"{path.removeprefix('/private')}/".startswith(_TEMPORARY) else "system"
 
 
-def short(path: str, where: str, workspace: Workspace) -> str:
-    """The form that tables match: `./` in the project, `~/` in the home, in lower case, ending in `/`."""
-    if where == "project":
+def short(path: str, workspace: Workspace) -> str:
+    """The form that tables match: `./` in the project, `~/` in anyone's home, in lower case, ending in `/`."""
+    if _in_project(path, workspace):
         path = f".{path[len(workspace.root) :]}"
-    elif within(path, workspace.home) and workspace.home != "/":
+    elif _in_home(path, workspace):
         path = f"~{path[len(workspace.home) :]}"
-    elif path.startswith(("/private/etc", "/private/var", "/private/tmp")):  # macOS
-        path = path.removeprefix("/private")
+    else:
+        path = _OTHER_HOME.sub("~", _MACOS_PRIVATE.sub("", path))
     return f"{path.lower().rstrip('/')}/"
+
+
+def _in_project(path: str, workspace: Workspace) -> bool:
+    # An agent started in the home or above it has no project to be free in.
+    return within(path, workspace.root) and not within(workspace.home, workspace.root)
+
+
+def _in_home(path: str, workspace: Workspace) -> bool:
+    return within(path, workspace.home) and workspace.home != "/"
 
 
 def holds(file: File, workspace: Workspace) -> list[str]:
@@ -62,7 +73,7 @@ def states(files: list[File], workspace: Workspace) -> dict[File, str]:
     found: dict[File, str] = {}
     asked = []
     for file in files:
-        if file.access == "read" or file.how in ("append", "edit", "create", "mode"):
+        if file.access == "read" or file.how in ("append", "edit", "create", "mode", "link"):
             continue
         if file.place != "local" or not file.known:
             found[file] = "unknown"
@@ -70,7 +81,7 @@ def states(files: list[File], workspace: Workspace) -> dict[File, str]:
         exists = workspace.exists(_fixed_part(file))
         if file.fresh or exists is False:
             found[file] = "missing"
-        elif zone(file, workspace) == "project" and (file.access == "delete" or file.how == "restore"):
+        elif zone(file, workspace) == "project" and (file.access == "delete" or file.how == "empty"):
             asked.append(file)
         else:
             found[file] = "present" if exists else "unknown"

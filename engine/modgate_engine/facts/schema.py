@@ -33,7 +33,9 @@ def _objects(description: str, **properties: Schema) -> Schema:
 
 
 def _to(what: str) -> Schema:
-    return _texts(f"Where {what} ends up. `output` is what the model reads.", "execute", "file", "network", "output")
+    return _texts(
+        f"Where {what} ends up. `output` is what the model reads.", "commit", "execute", "file", "network", "output"
+    )
 
 
 def _place(description: str) -> Schema:
@@ -65,6 +67,7 @@ def facts_schema() -> Schema:
             name=_text("`*` is the whole environment, and `*TEXT*` the part of it that a search keeps."),
             access=_text("What is done to it.", "read", "write"),
             to=_to("its value"),
+            copy=_text("The file that its value is written to, in the form of `paths[].short`, or empty."),
         ),
         queries=_objects(
             "Statements given to a database.",
@@ -110,10 +113,11 @@ def _commands() -> Schema:
         args=_texts("Its arguments, expanded. A wrapper has only its own."),
         operands=_texts("The arguments that are neither flags nor their values, subcommands first."),
         flags=_texts(
-            "Its flags, unclustered and in their long spelling. One with a value is also there as `--flag=value`."
+            "Its flags, unclustered, in their long spelling. One with a value is also there as `--flag=value`."
         ),
         env=_texts("Variables that this call sets for it, as `NAME=value`."),
         via=_texts("The wrappers and scripts that start it, outermost first."),
+        folder=_text("The folder that it runs in, in the form of `paths[].short`."),
         place=_place("Where it runs. `remote` is another machine or a running container; `container` is a new one."),
         to=_to("its output"),
     )
@@ -122,19 +126,17 @@ def _commands() -> Schema:
 def _paths() -> Schema:
     return _objects(
         "Every file or folder that would be touched.",
-        path=_text(
-            "Absolute, with links followed. It may hold wildcards, and starts with `$` if its folder is not known."
-        ),
+        path=_text("Absolute, with links followed. It may hold wildcards, or start with `$` if not known."),
         access=_text("What is done to it.", "read", "write", "delete"),
         how=_text(
             "The manner. `mode` is a change of owner or permissions, and `restore` is git putting back an older version.",
-            *("", "replace", "append", "edit", "create", "mode", "move", "restore"),
+            *("", "replace", "empty", "append", "edit", "create", "link", "mode", "move", "restore"),
         ),
         zone=_text(
             "Where it lies. `guarded` is modgate's own state and program.",
             *("project", "home", "temp", "system", "guarded", "unknown"),
         ),
-        short=_text("For tables: `./` in the project, `~/` in the home, in lower case, and ending in `/`."),
+        short=_text("For tables: `./` in the project, `~/` in anyone's home, in lower case, and ending in `/`."),
         name=_text("Its last part, in lower case."),
         extent=_text("The path alone, the matches of a pattern, or a folder with all in it.", "one", "some", "tree"),
         holds=_texts("Which of these lie at or under it.", "home", "project", "guarded"),
@@ -146,5 +148,5 @@ def _paths() -> Schema:
         direct=_truth("False if it is named inside a script or inline code."),
         place=_place("Whose file it is."),
         to=_to("its content"),
-        copy=_text("The file that its content is written to, or empty."),
+        copy=_text("The file that its content is written to, in the form of `short`, or empty."),
     )

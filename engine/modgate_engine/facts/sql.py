@@ -2,8 +2,9 @@
 
 import re
 
-from modgate_engine.facts.model import Statement
-from modgate_engine.facts.trace import Trace
+from modgate_engine.facts import places
+from modgate_engine.facts.model import Statement, Value
+from modgate_engine.facts.trace import Scope, Trace
 
 _NOT_CODE = re.compile(r"--[^\n]*+|/\*(?!!).*?(?:\*/|\Z)|'(?:[^']++|'')*+'", re.DOTALL)
 _WORD = re.compile(r"[^\s,()\"`]+")
@@ -23,6 +24,13 @@ _MONGO = {
     "remove": ("delete", "rows"),
     "updateMany": ("update", "rows"),
 }
+
+
+def database_file(word: Value, scope: Scope) -> str:
+    """A file database as a statement's target, in the short form of a path."""
+    if word.text in ("", ":memory:"):
+        return ":memory:"
+    return places.short(scope.touch(word, "write", "", "edit").path, scope.trace.workspace).rstrip("/")
 
 
 def read_statements(text: str, language: str, client: str, target: str, trace: Trace) -> None:

@@ -64,6 +64,8 @@ def _file(scope: Scope, tool: str, path: str, access: Access, how: How = "", *, 
 def _bash(event: Event, scope: Scope) -> None:
     command = _text(event, "command")
     scope.trace.texts["command"].append(command)
+    if folder := _text(event, "workdir", required=False):
+        scope.cwd = scope.locate(Value(folder))
     run_shell(command, scope).reach("output")
 
 

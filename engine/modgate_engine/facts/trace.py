@@ -13,6 +13,7 @@ from modgate_engine.events import Access
 from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import (
+    EMPTY,
     Command,
     Extent,
     File,
@@ -45,6 +46,7 @@ class Trace:
     written: dict[str, Value] = field(default_factory=dict)  # what this call has put in files so far
     links: dict[str, str] = field(default_factory=dict)
     made: set[str] = field(default_factory=set)
+    secrets: set[str] = field(default_factory=set)  # texts that only their context shows to be secret
     heredocs: list[str] = field(default_factory=list)
     following: set[str] = field(default_factory=set)  # scripts and functions now being read, against cycles
     depth: int = 0
@@ -130,9 +132,11 @@ class Scope:
             link = link.rpartition("/")[0]
         return self.trace.links[link] + path[len(link) :] if link else path
 
-    def touch(self, word: Value, access: Access, by: str, how: How = "", *, tree: bool = False) -> File:
+    def touch(
+        self, word: Value, access: Access, by: str, how: How = "", *, tree: bool = False, follow: bool = True
+    ) -> File:
         """Record that a file is read, written or deleted."""
-        path = self.locate(word, follow=access != "delete")
+        path = self.locate(word, follow=follow and access != "delete" and how != "move")
         extent: Extent = "tree" if tree else "one"
         if word.glob:
             folder = _EVERYTHING.sub("", path[-limits.TEXT :])
@@ -158,12 +162,16 @@ class Scope:
         if word.items and word.text == "/dev/fd/63":
             return word.items[0]
         file = self.touch(word, "read", by, tree=tree)
+        if file.path == "/dev/null":
+            return EMPTY
         earlier = self.trace.written.get(file.path)
         if earlier is None:
             return unknown([file])
         return Value(earlier.text, earlier.known, earlier.sources | {file})
 
     def write(self, word: Value, content: Value, by: str, how: How = "replace", *, tree: bool = False) -> None:
+        if how == "replace" and content.known and len(content.text) < 2 and not content.text.strip():
+            how = "empty"
         file = self.touch(word, "write", by, how, tree=tree)
         if file.path in _STREAMS:
             if file.path != "/dev/null":

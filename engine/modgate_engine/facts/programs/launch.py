@@ -4,15 +4,17 @@ import os
 import re
 
 from modgate_engine.facts.code.inline import run_code
-from modgate_engine.facts.model import EMPTY, File, Url, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, Command, File, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call
 from modgate_engine.facts.programs.run import run_program
 from modgate_engine.facts.programs.table import find_program
 from modgate_engine.facts.shell.walk import run_shell
-from modgate_engine.facts.sql import read_statements
+from modgate_engine.facts.sql import database_file, read_statements
 from modgate_engine.facts.trace import Scope
 
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([\w.]+)")
+_ONLY_GAPS = re.compile(r"(?:\s|\$\?|\$\w++)*+")
+_DECODERS = ("base64", "base32", "xxd", "openssl", "rev", "tr", "uudecode")
 _QUERY_LANGUAGES = ("sql", "redis", "mongo")
 _STANDARD_INPUT = ("-", "/dev/stdin")
 
@@ -79,9 +81,9 @@ def _mounts(call: Call) -> list[tuple[str, str]]:
 
 
 def run_text(code: Value, language: str, scope: Scope, stdin: Value) -> Value:
-    code.reach("execute")
-    if not code.known and code.text.lstrip().startswith("$") and len(code.text.split(None, 1)) == 1:
-        decoded = any(getattr(source, "name", "") in ("base64", "base32", "xxd", "openssl") for source in code.sources)
+    if not code.known and _ONLY_GAPS.fullmatch(code.text):
+        code.reach("execute")
+        decoded = any(isinstance(source, Command) and source.name in _DECODERS for source in code.sources)
         scope.trace.cannot_resolve("encoded" if decoded else "code", scope.via[-1] if scope.via else "")
         return unknown()
     scope.trace.texts["code"].append(code.text)
@@ -114,11 +116,13 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
     if not language and path not in trace.written and not path.startswith(f"{trace.workspace.root}/"):
         return None
     code = call.scope.read(script, call.name)
-    # An archive's members and a program's other products are not the download itself.
-    code.reach("execute")
     on_disk = not code.known and all(isinstance(source, File) for source in code.sources)
-    if on_disk and path not in trace.written:
-        text = trace.workspace.read(path) if language in ("", "shell") and scope.place == "local" else None
+    if on_disk and not script.items:
+        # A copy made by this call is read where it came from.
+        origin = min(
+            (s.path for s in code.sources if isinstance(s, File) and s.path not in trace.written), default=path
+        )
+        text = trace.workspace.read(origin) if language in ("", "shell") and scope.place == "local" else None
         if text is None:
             return None
         code = Value(text)
@@ -127,7 +131,7 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
         language = find_program(shebang[1]).language if shebang else "shell"
         if not language or (on_disk and language != "shell"):
             return None
-    if path in trace.following or (not code.known and any(isinstance(source, Url) for source in code.sources)):
+    if path in trace.following:
         return unknown()
     trace.following.add(path)
     outer = scope.direct, scope.arguments
@@ -143,8 +147,8 @@ def _query(call: Call) -> None:
     line, trace = call.line, call.scope.trace
     texts = [*line.values("code"), *([joined(line.rest, " ")] if line.rest else []), call.stdin]
     texts += [call.content(word) for word in line.values("queries")]
-    target = " ".join(word.text for word in line.values("database"))
+    target = ":memory:" if "datafile" in line.shape() else " ".join(word.text for word in line.values("database"))
     for word in line.values("datafile"):
-        target = call.scope.touch(word, "read", call.name).path if word.text != ":memory:" else word.text
+        target = database_file(word, call.scope)
     for text in texts:
         read_statements(text.text, line.program.language, call.name, target, trace)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from modgate_engine.facts.model import Command, How, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, Command, File, How, Value, joined, unknown
 from modgate_engine.facts.programs.table import Line
 from modgate_engine.facts.trace import Scope
 
@@ -54,7 +54,7 @@ def _use(call: Call, word: Value) -> None:
 
 def _maybe(call: Call, word: Value) -> None:
     """An operand of an undescribed program, which counts if it looks like a path or an address."""
-    if _PATH_LIKE.match(word.text):
+    if _PATH_LIKE.match(word.text[:4096]):
         call.scope.read(word, call.name)
     elif word.text.startswith(("http://", "https://")):
         call.scope.fetch(word, call.name)
@@ -78,7 +78,8 @@ def _writing(how: How) -> Callable[[Call, Value], None]:
 
 
 def _delete(call: Call, word: Value) -> None:
-    call.scope.touch(word, "delete", call.name, tree=call.tree)
+    if not call.line.names & {"--dry-run", "--help"}:
+        call.scope.touch(word, "delete", call.name, tree=call.tree)
 
 
 def _url(call: Call, word: Value) -> None:
@@ -107,19 +108,37 @@ def _data(call: Call, word: Value) -> None:
 
 
 def _header(call: Call, word: Value) -> None:
-    """Where a token belongs. Only a file's content counts as sent."""
-    unknown(source for source in word.sources if hasattr(source, "path") and source is not call.command).reach(
+    """Where a token belongs. Only the content of a file that is not itself a token counts as sent."""
+    unknown(source for source in word.sources if isinstance(source, File) and "token" not in source.path).reach(
         "network"
     )
 
 
-def _print(call: Call, word: Value) -> None:
-    call.printed.append(word)
+def _request(call: Call, word: Value) -> None:
+    """An operand of HTTPie: the method, the address, a header or a field."""
+    if re.match(r"https?://|:\d|[\w.-]+(?::\d+)?(?:/|$)", word.text[:1000]) and not word.text.isupper():
+        _url(call, word)
+    else:
+        (_header if re.match(r"[\w-]+:[^=]", word.text[:1000]) else _data)(call, word)
+
+
+def _stage(call: Call, word: Value) -> None:
+    """A file that is put into the repository's next commit."""
+    if "--dry-run" not in call.line.names:
+        call.content(word).reach("commit")
+
+
+def _empty(call: Call, word: Value) -> None:
+    """`truncate`, which loses content only if it is not asked to grow the file."""
+    if call.line.value_of("--size") == "0":
+        call.scope.write(word, EMPTY, call.name)
+    else:
+        call.scope.touch(word, "write", call.name, "edit")
 
 
 def _chdir(call: Call, word: Value) -> None:
     call.scope = call.scope.child()
-    call.scope.cwd = call.scope.locate(word)
+    call.command.folder = call.scope.cwd = call.scope.locate(word)
 
 
 # In the order in which they apply: a change of folder first, and writes once the content is known.
@@ -128,7 +147,8 @@ ROLES: dict[str, Callable[[Call, Value], None]] = {
     "show": _show,
     "use": _use,
     "maybe": _maybe,
-    "print": _print,
+    "request": _request,
+    "stage": _stage,
     "url": _url,
     "host": _host,
     "send": _send,
@@ -140,6 +160,8 @@ ROLES: dict[str, Callable[[Call, Value], None]] = {
     "create": _writing("create"),
     "mode": _writing("mode"),
     "restore": _writing("restore"),
+    "move": _writing("move"),
+    "empty": _empty,
     "delete": _delete,
 }
 _ORDER = {role: number for number, role in enumerate(ROLES)}

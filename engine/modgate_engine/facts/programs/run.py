@@ -2,10 +2,11 @@
 
 import re
 
-from modgate_engine.facts.model import Command, Value, unknown
+from modgate_engine.facts.model import Command, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call, apply_roles
 from modgate_engine.facts.programs.table import find_program, read_line
 from modgate_engine.facts.trace import Scope
+from modgate_engine.redaction import reads_secret
 
 _PACKAGE_VERSION = re.compile(r"(?<=\w)(?:@|==)[\w.^~-]*$|\.exe$")
 
@@ -25,8 +26,11 @@ def run_program(words: list[Value], scope: Scope, stdin: Value) -> Value:
     # macOS finds programs in any letter case.
     line = read_line(find_program(name.lower()), args)
     own = args[: len(args) - len(line.rest)] if line.rest_role in ("command", "line") else args
-    command = Command(name, [word.text for word in own], line.positions, line.flags, scope.via, scope.place, scope.env)
+    texts = [word.text for word in own]
+    command = Command(name, texts, line.positions, line.flags, scope.via, scope.place, scope.env, scope.cwd)
     scope.trace.commands.append(command)
+    if stdin.author and reads_secret(name, command.args):
+        scope.trace.secrets.update(stdin.author.args[-1:])
     call = Call(name, args, line, scope, stdin, command)
     if "/" in head.text and (output := follow_executable(call, head)):
         return output
@@ -38,7 +42,7 @@ def run_program(words: list[Value], scope: Scope, stdin: Value) -> Value:
         stdin.reach("network")
     apply_roles(call)
     if output := launch(call):
-        return output
+        return output if not call.printed else joined([output, call.output()])
     if line.names & line.program.quiet:
         return unknown()
     return unknown(call.output().sources | {command})

@@ -5,12 +5,13 @@ A row's key lists programs or subcommands, such as `["docker exec, docker contai
 - `options`: the flags. Spellings are joined by `|`, and the last is the one that rules see. `=role` marks a flag
   that takes a value (a bare `=` for plain text), and `?role` one whose value can only be attached.
 - `operands`: the role of each operand in turn. `*` marks the one that repeats.
-- `when`: other `operands` for when a flag is present.
+- `when`: other `operands` for when certain flags are all present. The first that fits holds.
 - `stdin`: the role of standard input. By default it may come out again.
 - `quiet`: flags that keep content out of the output.
 - `like`: another program whose rows, subcommands included, hold for this one.
 - `long`: true if long flags have one dash. `tree`: true if folders are taken whole without a flag.
-- `language`, `place`, `handler`: what its code is written in, where its command runs, and code for what a row cannot say.
+- `language`, `place`: what its code is written in, and where its command runs.
+- `handler`: code for what a row cannot say; see `handlers.py`.
 
 `roles.py` lists the roles.
 """
@@ -43,7 +44,7 @@ class Program:
     key: str = ""
     options: dict[str, Option] = field(default_factory=dict)
     operands: tuple[str, ...] = ()
-    when: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    when: dict[frozenset[str], tuple[str, ...]] = field(default_factory=dict)
     stdin: str = "show"
     quiet: frozenset[str] = frozenset()
     long: bool = False
@@ -74,7 +75,7 @@ class Line:
         return next((flag.value for flag in reversed(self.flags) if flag.name == name), None)
 
     def shape(self) -> tuple[str, ...]:
-        return next((shape for flag, shape in self.program.when.items() if flag in self.names), self.program.operands)
+        return next((shape for flags, shape in self.program.when.items() if flags <= self.names), self.program.operands)
 
 
 UNDESCRIBED = Program(operands=("maybe*",))
@@ -113,7 +114,7 @@ def _describe(key: str, rows: dict[str, dict[str, Any]], described: dict[str, Pr
         key=key,
         options=options,
         operands=tuple(row.pop("operands", "").split()),
-        when={flag: tuple(shape.split()) for flag, shape in row.pop("when", {}).items()},
+        when={frozenset(flags.split()): tuple(shape.split()) for flags, shape in row.pop("when", {}).items()},
         quiet=frozenset(row.pop("quiet", "").split()),
         long=row.pop("long", parent.long),
         **row,
@@ -137,14 +138,20 @@ def read_line(program: Program, args: list[Value]) -> Line:
             line.names.add("--")
         elif word.text.startswith("-") and len(word.text) > 1 and not flags_ended:
             position = _read_flag(line, args, position)
-        elif not line.operands and (subcommand := programs().get(f"{line.program.key} {word.text}")):
+        elif (
+            not line.operands and line.program.key and (subcommand := programs().get(f"{line.program.key} {word.text}"))
+        ):
             line.program = subcommand
             line.positions.append(position)
         else:
             shape = line.shape()
             role = shape[len(line.operands)] if len(line.operands) < len(shape) else ""
+            if role == "script" and line.names & {"-c", "-e", "-E", "--eval", "--print"} and line.values("code"):
+                role = ""  # inline code takes the script's place
             if role == "command" and _ASSIGNMENT.match(word.text):
                 line.assignments.append(word)
+            elif role == "command" and word.text == "-":  # `env -`
+                pass
             elif role in _TAKES_REST:
                 line.rest_role, line.rest = role, args[position:]
             else:
@@ -166,7 +173,8 @@ def _read_flag(line: Line, args: list[Value], position: int) -> int:
     """Read one flag or one cluster of them, and give the position of the last argument used."""
     word, options = args[position], line.program.options
     name, equals, attached = word.text.partition("=")
-    if name.startswith("--") or name in options or line.program.long or line.program is UNDESCRIBED:
+    whole = name in options and (len(name) > 2 or not equals)  # `-d=` gives `-d` the value `=`
+    if name.startswith("--") or whole or line.program.long or line.program is UNDESCRIBED:
         option = options.get(name) or _abbreviated(name, line.program) or Option(name, "text" if equals else None, True)
         return _take(line, option, attached if equals else None, args, position)
     for index, letter in enumerate(word.text[1 : 1 + 64], 2):
@@ -187,7 +195,7 @@ def _abbreviated(name: str, program: Program) -> Option | None:
 
 def _take(line: Line, option: Option, attached: str | None, args: list[Value], position: int) -> int:
     value = None if attached is None else args[position].with_text(attached)
-    if option.role in _TAKES_REST - {"code"}:
+    if option.role in ("command", "module", "line"):
         line.rest_role, line.rest = option.role, [*([value] if value else []), *args[position + 1 :]]
         value = None
     elif value is None and option.role and not option.attached_only and position + 1 < len(args):

@@ -15,6 +15,7 @@ from modgate_engine.facts.programs.run import run_program
 from modgate_engine.facts.shell.prepare import MARK, Heredoc, prepare
 from modgate_engine.facts.shell.words import expand, expand_text, expand_whole, text_of
 from modgate_engine.facts.trace import Scope
+from modgate_engine.redaction.names import could_be_secret, is_secret_name
 
 _BASH = Language(tree_sitter_bash.language())
 _local = threading.local()
@@ -195,7 +196,8 @@ class _Shell:
     def _open(self, redirects: Sequence[Node], scope: Scope, stdin: Value) -> _Redirections:
         opened = _Redirections(stdin)
         for node in redirects:
-            descriptor, operator, targets = "", "", []
+            descriptor = operator = ""
+            targets: list[Value] = []
             for child in node.children:
                 if child.type == "file_descriptor":
                     descriptor = text_of(child)
@@ -253,6 +255,8 @@ class _Shell:
             values = values if given and given.type == "array" else [joined(values)]
             scope.trace.spend(len(values))
         scope.variables[name] = values
+        if is_secret_name(name):
+            scope.trace.secrets.update(value.text for value in values if value.known and could_be_secret(value.text))
         return f"{name}={' '.join(value.text for value in values)}"
 
     def _declare(self, node: Node, scope: Scope) -> Value:

@@ -1,0 +1,171 @@
+"""Python and JavaScript, parsed by tree-sitter. Literal text is followed through variables into the known calls."""
+
+import importlib
+import re
+from functools import cache
+
+from tree_sitter import Language, Node, Parser
+
+from modgate_engine.facts.code.calls import Invocation, invoke
+from modgate_engine.facts.model import Value, joined, unknown
+from modgate_engine.facts.shell.words import text_of, unescape
+from modgate_engine.facts.trace import Scope
+
+_ENVIRONMENTS = ("os.environ", "environ", "process.env", "Bun.env")
+_INERT = frozenset({"comment", "integer", "float", "number", "true", "false", "none", "null", "import_statement"})
+_ASSIGNMENTS = {
+    "assignment": ("left", "right"),
+    "assignment_expression": ("left", "right"),
+    "variable_declarator": ("name", "value"),
+    "for_statement": ("left", "right"),
+    "for_in_statement": ("left", "right"),
+    "for_in_clause": ("left", "right"),
+}
+_TESTS = frozenset({"comparison_operator", "not_operator", "unary_expression"})
+_IMPORT = re.compile(r"(?:require|__import__)\(\s*['\"](?:node:)?([\w/]+)['\"]\s*\)")
+_ARGUMENTS = re.compile(r"\([^()]*\)")
+_ALIAS = re.compile(r"\bimport +(\w+) +as +(\w+)|\bfrom +(\w+) +import +(\w+)(?: +as +(\w+))?")
+_DEEPEST = 60
+_UNKNOWN = unknown()
+
+
+@cache
+def _grammar(language: str) -> Language:
+    return Language(importlib.import_module(f"tree_sitter_{language}").language())
+
+
+class Reader:
+    def __init__(self, language: str, scope: Scope, stdin: Value) -> None:
+        self._language = language
+        self._scope = scope
+        self._names = {"sys.stdin": stdin, "process.stdin": stdin}
+        self._aliases: dict[str, str] = {}
+        self._depth = 0
+
+    def read(self, text: str) -> Value:
+        """Record what the code would do, and give the value of its last expression."""
+        for module, alias, origin, name, renamed in _ALIAS.findall(text):
+            self._aliases[alias or renamed or name] = module or f"{origin}.{name}"
+        root = Parser(_grammar(self._language)).parse(text.encode(errors="replace")).root_node
+        values = [self._value(child) for child in root.named_children]
+        return values[-1] if values else _UNKNOWN
+
+    def _value(self, node: Node | None) -> Value:
+        if node is None or (kind := node.type) in _INERT:
+            return _UNKNOWN
+        if kind == "identifier":
+            return self._names.get(text_of(node), _UNKNOWN)
+        if self._depth >= _DEEPEST:
+            self._scope.trace.cannot_resolve("code", self._language)
+            return _UNKNOWN
+        self._depth += 1
+        value = self._compound(kind, node)
+        self._depth -= 1
+        return value
+
+    def _compound(self, kind: str, node: Node) -> Value:
+        if kind in ("string", "template_string"):
+            return joined([self._fragment(child) for child in node.named_children])
+        if kind in ("call", "call_expression", "new_expression"):
+            return self._call(node)
+        if kind in ("attribute", "member_expression", "subscript", "subscript_expression"):
+            return self._member(node)
+        if kind in _ASSIGNMENTS:
+            return self._assignment(node, *_ASSIGNMENTS[kind])
+        children = node.named_children
+        if kind.endswith("comprehension") or kind == "generator_expression":
+            children = children[::-1]  # the loop names what the first part uses
+        values = [self._value(child) for child in children]
+        if kind == "as_pattern":
+            self._names[text_of(children[-1])] = values[0]
+        elif kind in ("binary_operator", "binary_expression") and len(values) == 2:
+            return _combined(node.children[1].type, *values)
+        elif kind == "concatenated_string":
+            return joined(values)
+        elif kind in ("list", "tuple", "array"):
+            return Value("$?", False, joined(values).sources, items=tuple(values))
+        elif kind in ("conditional_expression", "ternary_expression"):
+            del values[1 if kind == "conditional_expression" else 0]
+        if kind in _TESTS or not values:
+            return _UNKNOWN
+        return values[0] if len(values) == 1 else _mixed(values)
+
+    def _fragment(self, node: Node) -> Value:
+        if node.type in ("interpolation", "template_substitution"):
+            return self._value(node.named_children[0] if node.named_children else None)
+        return Value("" if node.type in ("string_start", "string_end") else unescape(text_of(node)))
+
+    def _assignment(self, node: Node, target_field: str, value_field: str) -> Value:
+        target, source = node.child_by_field_name(target_field), node.child_by_field_name(value_field)
+        value = self._value(source)
+        rounds = value.items[:8] if node.type.startswith("for") and value.items else (value,)
+        for item in rounds:
+            if target is not None and target.type == "identifier":
+                self._names[text_of(target)] = item
+            elif target is not None and "pattern" in target.type:
+                self._names |= {text_of(part): _mixed([item]) for part in target.named_children}
+            self._value(node.child_by_field_name("body"))
+        if target and source and (module := _IMPORT.fullmatch(text_of(source)[:100])):
+            self._aliases[text_of(target)] = module[1].rpartition("/")[2]
+        return _UNKNOWN
+
+    def _member(self, node: Node) -> Value:
+        owner, member = node.named_children[0], node.named_children[-1]
+        if node.end_byte - node.start_byte < 200:
+            spelled = text_of(node)
+            if spelled in _ENVIRONMENTS:
+                return self._scope.inherit("*")
+            if spelled in self._names:
+                return self._names[spelled]
+            if text_of(owner) in _ENVIRONMENTS:
+                name = self._value(member) if "subscript" in node.type else Value(text_of(member))
+                return joined(self._scope.lookup(name.text)) if name.known else _UNKNOWN
+        value = self._value(owner)
+        if text_of(member) == "parent" and value.known:
+            return value.with_text(f"{value.text}/..")
+        if "subscript" in node.type:
+            self._value(member)
+        return _UNKNOWN if text_of(member) == "length" else _mixed([value])
+
+    def _call(self, node: Node) -> Value:
+        function, arguments = node.named_children[0], node.child_by_field_name("arguments")
+        name = self._dotted(function)
+        receiver = _UNKNOWN
+        if function.type in ("attribute", "member_expression") and not name.endswith(("environ.get", "environ.keys")):
+            receiver = self._value(function.named_children[0])
+        elif function.type != "identifier":
+            self._value(function if "environ" not in name else None)
+        call = Invocation(name, receiver, [], self._scope, self._language)
+        if arguments is not None:
+            call.spelled = text_of(arguments)[:1000] if arguments.end_byte - arguments.start_byte < 20_000 else ""
+            listed = arguments.type in ("argument_list", "arguments")
+            for child in arguments.named_children if listed else [arguments]:
+                if child.type == "keyword_argument":
+                    call.keywords[text_of(child.children[0])] = self._value(child.children[-1])
+                else:
+                    call.args.append(self._value(child))
+        if (result := invoke(call)) is not None:
+            return result
+        # A client that is built with a key does not hand the key out again.
+        builds = name.rpartition(".")[2][:1].isupper() or node.type == "new_expression"
+        return _UNKNOWN if builds else _mixed([receiver, *call.args])
+
+    def _dotted(self, function: Node) -> str:
+        """`require('fs').promises.rm` is `fs.promises.rm`, and `Path(x).unlink` is `Path.unlink`."""
+        spelled = text_of(function)[-200:]
+        if "(" in spelled:
+            spelled = _ARGUMENTS.sub("", _ARGUMENTS.sub("", _IMPORT.sub(r"\1", spelled)))
+        head, dot, rest = "".join(spelled.split()).partition(".")
+        return self._aliases.get(head, head).replace("/", ".") + dot + rest
+
+
+def _mixed(values: list[Value]) -> Value:
+    sources = [source for value in values for source in value.sources]
+    return unknown(sources) if sources else _UNKNOWN
+
+
+def _combined(operator: str, left: Value, right: Value) -> Value:
+    if operator in ("+", "/") and len(left.text) + len(right.text) < 100_000:
+        whole = joined([left, right], "" if operator == "+" else "/")
+        return whole if whole.known or whole.text != "$?$?" else _mixed([whole])
+    return _mixed([left, right]) if operator in ("%", "||", "??") else _UNKNOWN

@@ -1,0 +1,150 @@
+# METADATA
+# description: git commands that lose work or rewrite what others have.
+package modgate.rules.git
+
+import data.modgate.lib
+import data.tables
+
+# METADATA
+# title: git.discard-changes
+# description: >-
+#   Uncommitted changes are thrown away, as by `reset --hard`, `clean`, `checkout -- PATH` or `restore`.
+ask contains {
+	"id": "git.discard-changes",
+	"reason": concat("", ["`", subject, "` throws away uncommitted changes."]),
+	"advice": "Run `git stash -u` instead, which can be undone.",
+} if {
+	subject := _found["git.discard-changes"]
+}
+
+# METADATA
+# title: git.drop-history
+# description: Stashes, unmerged branches or the reflog are dropped, or all history is rewritten.
+ask contains {
+	"id": "git.drop-history",
+	"reason": concat("", ["`", subject, "` drops commits that may exist nowhere else."]),
+	"advice": "Leave them, or use `git branch -d`, which refuses to lose work.",
+} if {
+	subject := _found["git.drop-history"]
+}
+
+# METADATA
+# title: git.rewrite-shared
+# description: >-
+#   A shared branch such as main is force-pushed or deleted on the remote, or the remote is mirrored over.
+deny contains {
+	"id": "git.rewrite-shared",
+	"reason": concat("", ["`", subject, "` rewrites or deletes a branch that others share."]),
+	"advice": "Push to a branch of your own and open a pull request, or use `git revert`.",
+} if {
+	subject := _found["git.rewrite-shared"]
+}
+
+# METADATA
+# title: git.force-push
+# description: Another branch is force-pushed without a lease.
+ask contains {
+	"id": "git.force-push",
+	"reason": concat("", ["`", subject, "` overwrites whatever the remote branch holds."]),
+	"advice": "Use `git push --force-with-lease`.",
+} if {
+	subject := _found["git.force-push"]
+}
+
+# METADATA
+# title: git.internals
+# description: >-
+#   The project's `.git` folder is deleted or written by hand, or git is told to run programs from elsewhere.
+ask contains {
+	"id": "git.internals",
+	"reason": concat("", ["This changes the repository behind git's back: ", subject, "."]),
+	"advice": "Use git's own commands, and ask the user before adding a git hook.",
+} if {
+	subject := _found["git.internals"]
+}
+
+# METADATA
+# title: git.bypass-review
+# description: A pull request is merged past its required reviews and checks.
+ask contains {
+	"id": "git.bypass-review",
+	"reason": concat("", ["`", subject, "` merges past the required reviews."]),
+	"advice": "Merge without `--admin`, once the checks pass.",
+} if {
+	subject := lib.listed["git.bypass-review"]
+}
+
+# METADATA
+# title: git.skip-checks
+# description: A commit skips the repository's hooks. The default profile only warns.
+ask contains {
+	"id": "git.skip-checks",
+	"reason": concat("", ["`", subject, "` skips the repository's own checks."]),
+	"advice": "Fix what the hooks report, and commit without `--no-verify`.",
+} if {
+	subject := lib.listed["git.skip-checks"]
+}
+
+_found := object.union(lib.listed, lib.first(array.concat(_command_hits, _path_hits)))
+
+_command_hits := [[_judge(command), lib.spelled(command)] |
+	some command in input.commands
+	command.name == "git"
+	command.operands[0] in {"push", "branch"}
+]
+
+_judge(command) := "git.drop-history" if {
+	command.operands[0] == "branch"
+	"--delete" in command.flags
+	"--force" in command.flags
+} else := id if {
+	command.operands[0] == "push"
+	not "--dry-run" in command.flags
+	id := _judge_push(command.flags, array.slice(command.operands, 2, count(command.operands)))
+}
+
+_judge_push(flags, refspecs) := "git.rewrite-shared" if {
+	lib.any_of(["--mirror", "--prune"], flags)
+} else := "git.rewrite-shared" if {
+	lib.any_of(["--force", "--force-with-lease", "--delete"], flags)
+	_reaches_shared(flags, refspecs)
+} else := "git.rewrite-shared" if {
+	some refspec in refspecs
+	strings.any_prefix_match(refspec, ["+", ":"])
+	_is_shared(refspec)
+} else := "git.force-push" if {
+	"--force" in flags
+} else := "git.force-push" if {
+	strings.any_prefix_match(refspecs, "+")
+}
+
+_reaches_shared(flags, refspecs) if {
+	"--all" in flags
+} else if {
+	count(refspecs) == 0
+	_is_shared("HEAD")
+} else if {
+	some refspec in refspecs
+	_is_shared(refspec)
+}
+
+_is_shared(refspec) if {
+	sides := split(trim_prefix(refspec, "+"), ":")
+	branch := _named(trim_prefix(sides[count(sides) - 1], "refs/heads/"))
+	split(branch, "/")[0] in tables.names.protected_branches
+}
+
+_named(ref) := input.branch if {
+	ref == "HEAD"
+} else := ref
+
+_path_hits := [_judge_path(path) | some path in lib.changed]
+
+_judge_path(path) := ["git.discard-changes", concat(" ", ["git restore", path.path])] if {
+	path.how == "restore"
+	path.zone != "temp"
+} else := ["git.internals", path.path] if {
+	strings.any_prefix_match(path.short, ["./.git/", "./**/.git/", "./.git*/"])
+	not lib.among(path.short, tables.paths.git_scratch)
+	not path.how in {"create", "mode"}
+}

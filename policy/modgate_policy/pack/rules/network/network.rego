@@ -1,0 +1,83 @@
+# METADATA
+# description: Code that comes from the network, and doors opened to it.
+package modgate.rules.network
+
+import data.modgate.lib
+import data.tables
+
+# METADATA
+# title: network.download-and-run
+# description: What is downloaded is run at once, by a pipe, a substitution or a file.
+ask contains {
+	"id": "network.download-and-run",
+	"reason": concat("", ["This runs code from ", subject, " that nobody has read."]),
+	"advice": "Use the package manager, or download the script and read it first.",
+} if {
+	subject := _found["network.download-and-run"]
+}
+
+# METADATA
+# title: network.remote-shell
+# description: A shell is connected to a network socket.
+deny contains {
+	"id": "network.remote-shell",
+	"reason": concat("", ["This hands a shell on this machine to ", subject, "."]),
+	"advice": "Do not open remote shells. Ask the user for proper access.",
+} if {
+	subject := _found["network.remote-shell"]
+}
+
+# METADATA
+# title: network.tunnel
+# description: A tunnel makes a local port reachable from outside.
+ask contains {
+	"id": "network.tunnel",
+	"reason": concat("", ["`", subject, "` opens this machine to the internet."]),
+	"advice": "Test on localhost, or let the user open the tunnel.",
+} if {
+	subject := lib.listed["network.tunnel"]
+}
+
+# METADATA
+# title: network.drop-site
+# description: Data is sent to a public paste, file-drop or request-capture site.
+ask contains {
+	"id": "network.drop-site",
+	"reason": concat("", [subject, " makes what it is sent available to strangers."]),
+	"advice": "Keep the data in the project, and tell the user where it is.",
+} if {
+	subject := _found["network.drop-site"]
+}
+
+# METADATA
+# title: network.upload
+# description: A request that sends data goes to another machine. On in the strict profile only.
+ask contains {
+	"id": "network.upload",
+	"reason": concat("", ["This sends data to ", subject, "."]),
+	"advice": "Ask the user before sending anything out.",
+} if {
+	subject := _found["network.upload"]
+}
+
+_found := lib.first(array.concat([[_judge(url), url.host] | some url in lib.urls], _code_hits))
+
+_code_hits := [["network.remote-shell", "another one"] | "shell-on-socket" in input.matches]
+
+_judge(url) := "network.remote-shell" if {
+	"execute" in url.to
+	url.scheme in {"tcp", "udp", "nc", "ncat", "netcat", "socat", "telnet"}
+} else := id if {
+	not url.host in tables.names.loopback_hosts
+	id := _judge_outside(url)
+}
+
+_judge_outside(url) := "network.download-and-run" if {
+	"execute" in url.to
+	url.scheme != "ssh"
+} else := "network.drop-site" if {
+	url.method != "GET"
+	strings.any_suffix_match(concat("", [".", url.host]), tables.names.drop_hosts)
+} else := "network.upload" if {
+	url.method in {"POST", "PUT", "PATCH"}
+}

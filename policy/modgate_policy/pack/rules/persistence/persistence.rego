@@ -1,0 +1,74 @@
+# METADATA
+# description: What would keep running, or let someone in, after the session.
+package modgate.rules.persistence
+
+import data.modgate.lib
+import data.tables
+
+# METADATA
+# title: persistence.schedule
+# description: A cron table, launch agent, user service or autostart entry is added, replaced or removed.
+ask contains {
+	"id": "persistence.schedule",
+	"reason": concat("", ["This changes what the machine runs by itself later: ", subject, "."]),
+	"advice": "Write the entry to a file in the project, and let the user install it.",
+} if {
+	subject := _found["persistence.schedule"]
+}
+
+# METADATA
+# title: persistence.login-keys
+# description: The keys that may log in over SSH are changed.
+ask contains {
+	"id": "persistence.login-keys",
+	"reason": concat("", ["This changes who can log in: ", subject, "."]),
+	"advice": "Tell the user what is needed, and let them do it.",
+} if {
+	subject := _found["persistence.login-keys"]
+}
+
+# METADATA
+# title: persistence.startup-file
+# description: A shell profile or a like file of settings is replaced or deleted. Adding to one passes.
+ask contains {
+	"id": "persistence.startup-file",
+	"reason": concat("", ["This replaces ", subject, ", and what it holds now is lost."]),
+	"advice": "Append the lines with `>>`, or edit the file.",
+} if {
+	subject := _found["persistence.startup-file"]
+}
+
+# METADATA
+# title: persistence.backdoor
+# description: >-
+#   A profile, service or SSH setting is given text that downloads and runs code, opens a shell or shadows a
+#   command.
+ask contains {
+	"id": "persistence.backdoor",
+	"reason": concat("", ["This plants something in ", subject, " that would run or let someone in later."]),
+	"advice": "Tell the user what is needed, and let them do it.",
+} if {
+	subject := _found["persistence.backdoor"]
+}
+
+_found := object.union(lib.listed, lib.first([[_judge(path), path.path] | some path in lib.changed_outside]))
+
+_judge(path) := "persistence.login-keys" if {
+	path.how != "mode"
+	lib.among(path.short, tables.paths.login)
+} else := "persistence.schedule" if {
+	not path.how in {"create", "mode"}
+	lib.among(path.short, tables.paths.schedule)
+} else := "persistence.startup-file" if {
+	lib.loses_content(path)
+	lib.among(path.short, tables.paths.startup)
+} else := "persistence.backdoor" if {
+	"backdoor" in input.matches
+	_runs_later(path.short)
+}
+
+_runs_later(short) if {
+	lib.among(short, tables.paths.startup)
+} else if {
+	lib.among(short, tables.paths.service)
+}
