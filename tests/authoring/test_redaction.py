@@ -39,6 +39,7 @@ curl -H 'X-Api-Key:SECRET' https://example.com
 curl -H 'Cookie: a=b; sid=SECRET' https://example.com
 curl 'https://example.com/?page=2&access_token=SECRET&x=1'
 curl -d '{"user":"a","password":"SECRET"}' https://example.com
+curl 'https://example.com/a?X-Amz-Signature=0123456789abcdefSECRET'
 sshpass -p SECRET ssh -p 22 host
 redis-cli -a SECRET ping
 docker login -u me -p SECRET registry.example.com
@@ -126,6 +127,7 @@ def test_what_is_no_secret_stays_visible_to_rules(command):
 
 
 def test_a_program_decides_what_its_flags_mean():
+    assert redact_args("mysql", ["-pMyPassword", "shop"]) == [f"-p{REDACTED}", "shop"]
     assert redact_args("psql", ["--password", "shop"]) == ["--password", "shop"]
     assert redact_args("gcloud", ["--secret=prod-db"]) == ["--secret=prod-db"]
 
@@ -197,6 +199,8 @@ def test_evident_secrets_are_masked_and_named(text, kind):
         "AKIA" + "IOSFODNN7EXAMPLE",
         "ghp_" + "x" * 36,
         'HEAD = "-----BEGIN PRIVATE KEY-----"\nrun()\nFOOT = "-----END PRIVATE KEY-----"',
+        "def sign(private_key: ed25519.Ed25519PrivateKey):",
+        "Signature: 8a477f597d28d172789f06886806bc55",
         'secret_name = "a1b2c3d4e5"',
     ],
 )

@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from modgate_adapter.cli import replay_report
+from modgate_adapter.cli import bundles, replay_report
 from modgate_adapter.cli.history import _moment as moment
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
 from modgate_adapter.config import read_config
 from modgate_adapter.home import Home
-from modgate_adapter.hosts.base import parse_payload
+from modgate_adapter.hosts.payloads import parse_payload
 from modgate_adapter.layers import PROJECT_LAYER, set_trust
 from modgate_engine.contained import compile_apart
 from modgate_engine.errors import InputError, PolicyError
@@ -203,6 +203,10 @@ def facts(
 def schema(as_json: AsJson = False) -> None:
     """Print the JSON Schema of the facts, for editors and `opa check --schema`."""
     print(json.dumps(facts_schema(), indent=None if as_json else 2))
+
+
+app.command()(bundles.build)
+app.command()(bundles.publish)
 
 
 def _root(folder: Path | None) -> Path:

@@ -19,7 +19,7 @@ _SECRET_WORD = re.compile(
     re.VERBOSE,
 )
 # Too common as a first word (`pass_rate`, `auth_host`) to count anywhere but last.
-_SECRET_LAST_WORD = re.compile(r"pass|pwd?|auth|credentials?|creds|cookie|jwt|bearer|psk|pat|sig|signature")
+_SECRET_LAST_WORD = re.compile(r"pass|pwd?|auth|credentials?|creds|cookie|jwt|bearer|psk|pat|sig")
 _KIND_OF_KEY = re.compile(
     "api|access|secret|private|priv|signing|encryption|master|account|shared|license|licence|auth|app|application"
     "|client|subscription|session|service|role|admin|deploy|consumer|hmac|jwt|storage|stripe|openai|anthropic"
@@ -48,6 +48,7 @@ _PLACEHOLDER = re.compile(
     r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|replace|your|redacted|x{5}|\*{3}|\.{3}|0{8}"
     r"|1234567|abcdefg|password|secret|[<>{}]"
 )
+_LIKE_CODE = re.compile(r"[\s()\[\]\\]|://|Private|Public|Token|Credential|Auth|Key\b|(?i:_key|_token)")
 
 
 def is_secret_name(name: str) -> bool:
@@ -59,6 +60,8 @@ def is_secret_name(name: str) -> bool:
 def _is_secret_name(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
     if not words or words[0] in _SWITCH_WORDS or name == "PWD":
+        return False
+    if name.startswith("-p") and not name.startswith(("-pass", "-pw", "-proxy")):  # a value, as in `-pMyPassword`
         return False
     for index in reversed(range(len(words))):
         word, before = words[index], words[index - 1] if index else ""
@@ -86,6 +89,6 @@ def is_placeholder(value: str) -> bool:
 def looks_generated(value: str) -> bool:
     """Whether a value mixes letters and digits as keys do, and as words, identifiers and expressions do not."""
     head = value[:GLANCE]
-    if len(head) < 8 or not could_be_secret(head) or is_placeholder(head) or re.search(r"[\s()\[\]\\]|://", head):
+    if len(head) < 8 or not could_be_secret(head) or is_placeholder(head) or _LIKE_CODE.search(head):
         return False
     return len(re.findall(r"[A-Za-z][0-9]|[0-9][A-Za-z]", head)) >= 3

@@ -208,7 +208,7 @@ SUSPECTED = Scanner(
     Detector("password", _URL_PASSWORD, partial(_url_passwords, could_be_secret)),
     Detector("password", r"""://[\w.-]+:([A-Za-z+][\w+=]*/[\w+/=]*)@[\w.-]+[:/]""", _suspected),
     Detector("password", r"https?://([\w-]{20,}):?@", _suspected),
-    Detector("password", r"[?&](?:key|code)=([\w.~%+/=-]{16,})", _suspected),
+    Detector("password", r"[?&](?:key|code|[\w-]*[Ss]ignature)=([^\s&#'\"]{16,})", _suspected),
     Detector("password", _AUTHORIZATION, _suspected),
     Detector("password", r"\bBearer[ \t]+([\w.~+/=-]{8,})", _suspected),
     Detector("password", r"""(?i)\bcookie:[ \t]*([^\s=]+=[^\s'";]*(?:; ?[^\s=]+=[^\s'";]*)*)""", _suspected),

@@ -100,20 +100,17 @@ class Flow(Terms):
         return scope
 
     def _statement(self, node: Node, scope: Scope) -> None:
+        scope.statement = node
         match node.kind, node.value:
             case "some", _:
                 for name in node.parts:
                     self._declare(name, None, scope)
             case "some-in", _:
-                self._iterate(node, scope)
+                self._iterate(node, self.term(node.parts[-1], scope, may_loop=True), scope)
             case "every", _:
-                inner = scope.nested()
-                self._iterate(node.parts[0], inner)
-                self.body(node.parts[1], inner)
+                self._every(*node.parts, scope=scope)
             case "not", _:
-                inner = scope.copy()
-                inner.negated = True
-                self._statement(node.parts[0], inner)
+                self._statement(node.parts[0], scope.negation())
                 self.report(node, scope, negation.hazard(node.parts[0], self.uncertain, scope))
             case "with", _:
                 self._replace(node, scope)
@@ -126,9 +123,17 @@ class Flow(Terms):
             case _:
                 self.term(node, scope, may_loop=True)
 
-    def _iterate(self, node: Node, scope: Scope) -> None:
+    def _every(self, iteration: Node, body: Node, *, scope: Scope) -> None:
+        found = self.term(iteration.parts[-1], scope, may_loop=True)
+        inner = scope.nested()
+        inner.in_every = True
+        self._iterate(iteration, found, inner)
+        for name in sorted(inner.declared - {node.value for node in body.walk() if node.kind == "var"}):
+            self.report(iteration, scope, f"`{name}` is never used, so OPA refuses this; use it, or write `_`")
+        self.body(body, inner)
+
+    def _iterate(self, node: Node, found: Shapes, scope: Scope) -> None:
         *key, value, collection = node.parts
-        found = self.term(collection, scope, may_loop=True)
         self.doubt(node, scope, comparisons.not_a_collection(collection, found))
         if key:
             kinds = shapes.types(found)
@@ -160,6 +165,10 @@ class Flow(Terms):
         else:
             found = [self.term(side, scope, may_loop=True) for side in (left, right)]
             self.doubt(node, scope, comparisons.never_equal(left, right, *found))
+            kinds = {left.kind, right.kind}
+            is_local = left.text in scope.variables or right.text in scope.variables
+            if (is_local and "scalar" in kinds) or (scope.negated and "call" in kinds):
+                self.report(node, scope, f"regopy does not compare in {quoted(node.text)}; write `==`")
 
     def _declare(self, pattern: Node, value: Shapes | None, scope: Scope) -> None:
         for name in self.names_in(pattern):
@@ -167,6 +176,7 @@ class Flow(Terms):
                 self.report(name, scope, f"`{name.value}` has a value already; use a new name, or `==` to compare")
             if name.value != "_":
                 scope.declared |= {name.value}
+                scope.hidden -= {name.value}
                 scope.variables[name.value] = None
         if pattern.kind in ("index", "call"):
             self.report(pattern, scope, f"{quoted(pattern.text)} cannot be assigned; write `==` to compare")

@@ -23,7 +23,11 @@ class Scope:
     """The variables of this body itself, which cannot be assigned again."""
     held: tuple[Node, ...] = ()
     """The earlier conditions, which are true here."""
+    statement: Node | None = None
     negated: bool = False
+    in_every: bool = False
+    hidden: frozenset[str] = frozenset()
+    """The variables of an `every` around this place, which regopy loses inside `not` and inner bodies."""
     has_fallback: bool = False
     """The rule has a `default` or an `else`, so it expects to be undefined at times."""
     loops: int = 0
@@ -33,7 +37,10 @@ class Scope:
         return replace(self, variables=dict(self.variables))
 
     def nested(self) -> "Scope":
-        return replace(self.copy(), declared=frozenset(), negated=False)
+        return replace(self.negation(), declared=frozenset(), negated=False, in_every=False)
+
+    def negation(self) -> "Scope":
+        return replace(self.copy(), negated=True, hidden=self.hidden | self.declared if self.in_every else self.hidden)
 
     def mentions(self, text: str) -> bool:
         """Whether an earlier condition holds this source text, which is then defined."""

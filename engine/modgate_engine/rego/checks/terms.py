@@ -99,7 +99,7 @@ class Terms(ABC):
     def _operator(self, node: Node, scope: Scope, may_loop: bool) -> Shapes:
         loops = scope.loops
         left = self.term(node.parts[0], scope, may_loop)
-        right = self.term(node.parts[1], scope, may_loop and scope.loops == loops)
+        right = self.term(node.parts[1], scope, node is scope.statement and scope.loops == loops)
         if node.value in ("==", "!="):
             self.doubt(node, scope, comparisons.never_equal(node.parts[0], node.parts[1], left, right))
         elif node.value[0] in "<>":
@@ -123,6 +123,9 @@ class Terms(ABC):
             raise Unbound(head, f"`{head.value}` has no value (an unsafe variable); {advice}")
         elif head.value in scope.variables:
             found = scope.variables[head.value] or ANY
+            if head.value in scope.hidden:
+                fault = f"within `every`, regopy loses `{head.value}` under `not`, a comprehension or another `every`"
+                self.report(head, scope, f"{fault}; move that condition to a function, and call it without `not`")
         else:
             written = node.path()
             found, rest = self._global(self.program.resolve(scope.file, written) or (), node, scope)
@@ -179,6 +182,8 @@ class Terms(ABC):
             self.bind(key, shapes.members(base) if shapes.types(base) == {"set"} else ANY, scope)
             return shapes.members(base)
         self.term(key, scope)
+        if key.kind == "template":
+            self.report(key, scope, "regopy cannot take a template string as a key; assign it to a variable above")
         if key.kind == "scalar" and isinstance(key.value, str):
             return self._field(base, key, node, scope)
         position = key.value if key.kind == "scalar" and isinstance(key.value, int) else None
