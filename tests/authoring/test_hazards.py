@@ -99,7 +99,8 @@ some row in data.team.rows; not "status" in object.get(row, "unless", [])
 some row in data.team.none; row.anything
 not data.team.switched_off
 not input.mcp.args.confirm
-input.mcp.args.limit > 100
+input.mcp != null; input.mcp.args.limit > 100
+some c in input.commands; c.args[0] == "-rf"; not is_flag(c.args[count(c.args) - 1])
 input.mcp.args["table"] == "users"
 input.mcp.args.table; not startswith(input.mcp.args.table, "tmp_")
 not startswith(object.get(input.mcp.args, "table", ""), "tmp_")

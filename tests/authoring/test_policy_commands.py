@@ -43,7 +43,7 @@ def test_a_refused_pack_exits_1_and_a_missing_one_2(home):
     source.write_text(source.read_text().replace("command.flags", "command.flag"))
     for command in ("check", "test", "replay"):
         (error,) = modgate_json("policy", command, home / "pack", status=1)["errors"]
-        assert error.startswith("team/prod_cluster.rego:15: there is no fact")
+        assert error.startswith("team/prod_cluster.rego:14: there is no fact")
     assert "is not a folder" in modgate("policy", "check", home / "nowhere", status=2).stderr
 
 

@@ -49,6 +49,8 @@ def not_a_collection(node: Node, found: Shapes) -> str | None:
 
 
 def never_equal(left: Node, right: Node, first: Shapes, second: Shapes) -> str | None:
+    if _differ_in_type(first, second) and shapes.NULL in (first, second):
+        return 'no fact is ever `null`; compare a field with `""`, or an array with `[]`'
     if _differ_in_type(first, second):
         sides = f"{quoted(left.text)} is {shapes.describe(first)} and {quoted(right.text)} {shapes.describe(second)}"
         return f"{sides}, so they are never equal; compare like with like, or write `item in list`"
@@ -68,8 +70,9 @@ def never_member(item: Node, collection: Node, wanted: Shapes, found: Shapes) ->
 
 def _differ_in_type(first: Shapes, second: Shapes) -> bool:
     """Only against a fact: a table may lack today the kind of value that a rule provides for."""
-    with_fact = shapes.are_facts(first) or shapes.are_facts(second)
-    return with_fact and "any" not in shapes.types(first) and shapes.never(second, shapes.types(first))
+    if first[0].type == second[0].type or not (shapes.are_facts(first) or shapes.are_facts(second)):
+        return False
+    return "any" not in shapes.types(first) and shapes.never(second, shapes.types(first))
 
 
 def _impossible(found: Shapes, literal: Node) -> str | None:

@@ -44,6 +44,8 @@ def _is_guarded(operand: Node, scope: Scope) -> bool:
     if operand.kind != "index":
         return False
     base, key = operand.parts
+    if key.text == f"count({base.text}) - 1":  # an array has a last item if it has a first
+        key = Node("scalar", key.line, "0", 0)
     if scope.mentions(f"count({base.text})") or scope.mentions(f"{base.text} != []"):
         return True
     for node in (node for held in scope.held for node in held.walk()):

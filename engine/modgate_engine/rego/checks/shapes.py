@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 MAX_ALTERNATIVES = 20_000
@@ -25,7 +26,7 @@ class Shape:
     def is_fact(self) -> bool:
         return self.origin.startswith("input")
 
-    @property
+    @cached_property
     def members(self) -> "Shapes":
         """What `some x in` gives."""
         return union(self.items, *self.fields.values())
@@ -49,6 +50,8 @@ def union(*alternatives: Iterable[Shape]) -> Shapes:
 
 
 def members(shapes: Shapes) -> Shapes:
+    if len(shapes) == 1:
+        return shapes[0].members or ANY
     return union(*(ANY if shape.type == "any" else shape.members for shape in shapes)) or ANY
 
 
@@ -58,7 +61,8 @@ def types(shapes: Shapes) -> set[str]:
 
 def never(shapes: Shapes, wanted: Iterable[str]) -> bool:
     """Whether the value surely has none of these types."""
-    return types(shapes).isdisjoint({"any", *wanted})
+    possible = {"any", *wanted}
+    return not any(shape.type in possible for shape in shapes)
 
 
 def strings(shapes: Shapes) -> list[str]:

@@ -100,6 +100,8 @@ class Terms(ABC):
         loops = scope.loops
         left = self.term(node.parts[0], scope, may_loop)
         right = self.term(node.parts[1], scope, node is scope.statement and scope.loops == loops)
+        if node.value == "!=" and shapes.NULL in (left, right):
+            return BOOLEAN  # needless, but harmless
         if node.value in ("==", "!="):
             self.doubt(node, scope, comparisons.never_equal(node.parts[0], node.parts[1], left, right))
         elif node.value[0] in "<>":
