@@ -6,7 +6,22 @@ from typing import Annotated
 
 import typer
 
-from modgate_adapter.cli import check, daemon, demo, evidence, exceptions, history, status
+from modgate_adapter.cli import (
+    check,
+    core,
+    daemon,
+    demo,
+    doctor,
+    evidence,
+    exceptions,
+    fleet,
+    history,
+    install,
+    mcp,
+    mods,
+    policy,
+    status,
+)
 from modgate_adapter.cli.output import complain
 from modgate_engine.errors import ModgateError
 from modgate_signing.errors import KeyFileError
@@ -20,7 +35,22 @@ app = typer.Typer(
 )
 
 # A module whose `app` has a name is a group; the commands of the others stand at the top.
-for group in (demo, check, status, history, exceptions, evidence, daemon):
+for group in (
+    demo,
+    install,
+    doctor,
+    check,
+    status,
+    history,
+    exceptions,
+    evidence,
+    policy,
+    fleet,
+    core,
+    mods,
+    mcp,
+    daemon,
+):
     app.add_typer(group.app)
 
 

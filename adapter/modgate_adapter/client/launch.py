@@ -29,7 +29,7 @@ def exchange_starting_daemon(state: str, home: str, request: bytes) -> tuple[int
             return exchange(connect_starting_daemon(state, home), request)
         except ConnectionError:
             continue
-    raise ConnectionError(f"its daemon stopped {ATTEMPTS} times without an answer{_last_words(state)}")
+    raise ConnectionError(f"its daemon stopped {ATTEMPTS} times without an answer{last_words(state)}")
 
 
 def connect_starting_daemon(state: str, home: str) -> _socket.socket:
@@ -78,7 +78,7 @@ def _start(state: str, home: str) -> _socket.socket | None:
         return connect(state)
 
 
-def _last_words(state: str) -> str:
+def last_words(state: str) -> str:
     with open(f"{state}/daemon.log", encoding="utf-8", errors="replace") as log:
         lines = log.read().strip().splitlines()
     return f"; {state}/daemon.log ends with: {lines[-1][:300]}" if lines else ""

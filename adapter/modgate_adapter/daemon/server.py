@@ -11,13 +11,17 @@ import traceback
 from collections.abc import Callable
 
 from modgate_adapter.client import SOCKET_NAME, build
+from modgate_adapter.client.stream import ACCEPTED
 from modgate_adapter.daemon.hooks import Hooks
+from modgate_adapter.daemon.judge import Judge
+from modgate_adapter.daemon.live import Live
 from modgate_adapter.daemon.pipes import Pipes
 from modgate_adapter.daemon.protocol import HEARTBEAT, Request, encode_reply, read_request
 from modgate_adapter.daemon.upkeep import Upkeep
 from modgate_adapter.guard import Guard
 from modgate_adapter.hosts import Reply, refusal
 from modgate_adapter.hosts.base import CALL_SECONDS
+from modgate_adapter.mods.sessions import Sessions
 from modgate_engine.errors import InputError, ModgateError
 
 TICK_SECONDS = 1
@@ -32,7 +36,9 @@ class Server:
 
     def __init__(self, guard: Guard, listener: socket.socket, release_lock: Callable[[], None]) -> None:
         self._guard, self._listener, self._release_lock = guard, listener, release_lock
-        self._hooks = Hooks(guard)
+        self._live = Live()
+        self._sessions = Sessions(Judge(guard, self._live))
+        self._hooks = Hooks(self._sessions)
         self._pipes = Pipes(guard.home.state / "run" / "pipes", self._piped_hook)
         self._build = build()
         self._socket_inode = os.stat(SOCKET_NAME).st_ino
@@ -46,7 +52,7 @@ class Server:
         server = await asyncio.start_unix_server(self._serve, sock=self._listener, backlog=1024)
         if sys.platform == "linux":
             self._pipes.open()
-        background = [asyncio.create_task(job) for job in (self._watch(), self._keep_up())]
+        background = [asyncio.create_task(job) for job in (self._watch(), self._keep_up(), self._sweep())]
         await self._stopping.wait()
         # A new daemon may start at once: the ledger takes two writers while this one finishes its calls.
         server.close()
@@ -58,13 +64,14 @@ class Server:
                     await asyncio.sleep(0.01)
         for task in background:
             task.cancel()
+        await self._sessions.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             try:
                 async with asyncio.timeout(REQUEST_SECONDS):
                     request = await read_request(reader)
-                reply = await self._dispatch(request, writer)
+                reply = await self._dispatch(request, reader, writer)
             except InputError as error:
                 reply = 2, b"", f"modgate: {error}\n".encode()
             self._calls.discard(writer)
@@ -77,19 +84,28 @@ class Server:
             self._calls.discard(writer)
             writer.close()
 
-    async def _dispatch(self, request: Request, writer: asyncio.StreamWriter) -> Reply | None:
+    async def _dispatch(
+        self, request: Request, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> Reply | None:
         """No reply makes the client start a daemon of its own release, and ask that one."""
         if request.verb in ("status", "stop"):
             if request.verb == "stop":
                 self.stop()
             return 0, json.dumps({"pid": os.getpid(), "current": request.build == self._build}).encode(), b""
-        if request.build != self._build:
+        is_outside_plugin = request.verb == "session" and not request.build
+        if request.build != self._build and not is_outside_plugin:
             self.stop()
             await asyncio.sleep(0)  # Lets `run` close the listener first, or the client would come straight back.
             return None
         if request.verb == "hook" and len(request.fields) >= 2:
             self._calls.add(writer)
             return await self._hook(request)
+        if request.verb == "session":
+            from modgate_adapter.mods.protocol import Connection
+
+            writer.write(ACCEPTED)
+            await Connection(self._sessions, reader, writer).run()
+            return None
         raise InputError(f"the daemon does not know the request `{request.verb}`")
 
     async def _piped_hook(self, request: Request) -> Reply | None:
@@ -127,6 +143,11 @@ class Server:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             await asyncio.to_thread(upkeep.run)
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            await self._hooks.end_abandoned()
 
     def _is_reachable(self) -> bool:
         try:

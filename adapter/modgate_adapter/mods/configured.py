@@ -1,0 +1,110 @@
+"""The mods that `config.toml` names: listing, adding and removing them."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from modgate_adapter.config import editing_config, read_config
+from modgate_adapter.home import Home
+from modgate_engine.errors import InputError
+from modgate_engine.mods.errors import ModError
+from modgate_engine.mods.manifest import Manifest, read_mod
+from modgate_engine.mods.settings import ModSettings
+from modgate_engine.mods.validate import validate
+
+
+@dataclass(frozen=True)
+class ConfiguredMod:
+    name: str
+    path: str
+    source: str = "config"
+    """Or `bundle`, or `required` for one of the bundle's that calls cannot go without."""
+    version: str = ""
+    description: str = ""
+    problem: str = ""
+    """Why it cannot load, as far as that shows without running it."""
+
+
+def describe(folder: Path, settings: ModSettings, source: str) -> ConfiguredMod:
+    try:
+        manifest = read_mod(folder)
+    except ModError as error:
+        return ConfiguredMod(folder.name, str(folder), source, problem=str(error))
+    try:
+        manifest.options(settings.options.get(manifest.name, {}))
+        problem = next(iter(validate(folder).errors), "")
+    except ModError as error:
+        problem = str(error)
+    return ConfiguredMod(manifest.name, str(folder), source, manifest.version, manifest.description, problem)
+
+
+def add_mod(home: Home, folder: Path, options: Mapping[str, str]) -> tuple[Manifest, bool]:
+    """Put a mod last in the chain, or only set its options if it is there. Also gives whether it is new."""
+    manifest = read_mod(folder.expanduser())
+    values = {key: _option_value(manifest, key, text) for key, text in options.items()}
+    with editing_config(home.config) as document:
+        settings = read_config(home.config).mods
+        is_new = not any(_is_same(known, manifest.root) for known in settings.plugin_dirs)
+        for known in settings.plugin_dirs if is_new else ():
+            if _name(known) == manifest.name and known.is_dir():
+                raise InputError(f"{manifest.name} is already added from {known}. Run `modgate mods remove` first.")
+        table = document.setdefault("mods", tomlkit.table())
+        if is_new:
+            table.setdefault(_folders_key(table), tomlkit.array().multiline(True))
+            table[_folders_key(table)].append(str(manifest.root))
+        if values:
+            manifest.options(settings.options.get(manifest.name, {}) | values)
+            table.setdefault("options", {}).setdefault(manifest.name, {}).update(values)
+    return manifest, is_new
+
+
+def remove_mod(home: Home, name_or_folder: str) -> ConfiguredMod:
+    """Its options stay, for the day it is added again."""
+    with editing_config(home.config) as document:
+        folders = read_config(home.config).mods.plugin_dirs
+        names = [_name(folder) for folder in folders]
+        found = [at for at, name in enumerate(names) if name == name_or_folder]
+        found = found or [at for at, folder in enumerate(folders) if _is_same(folder, Path(name_or_folder))]
+        if not found:
+            known = f"Those added are: {', '.join(names)}." if names else "None is added."
+            raise InputError(f"There is no mod {name_or_folder!r} in {home.config}. {known}")
+        table: Any = document["mods"]
+        for at in reversed(found):
+            del table[_folders_key(table)][at]
+    return ConfiguredMod(names[found[0]], str(folders[found[0]]))
+
+
+def _name(folder: Path) -> str:
+    try:
+        return read_mod(folder).name
+    except ModError:
+        return folder.name
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _folders_key(table: Mapping[str, Any]) -> str:
+    return "pluginDirs" if "pluginDirs" in table else "plugin_dirs"
+
+
+def _option_value(manifest: Manifest, key: str, text: str) -> Any:
+    """Text stays text. Any other value is written as JSON."""
+    if (field := manifest.fields.get(key)) is None:
+        raise InputError(f"{manifest.name} has no option {key!r}. It has: {', '.join(manifest.fields) or 'none'}.")
+    value: Any = [text] if field.multiple else text
+    is_list = field.multiple and text.startswith("[")
+    if is_list or field.type in ("number", "boolean"):
+        try:
+            value = json.loads(text if is_list or not field.multiple else f"[{text}]")
+        except ValueError:
+            raise InputError(f"The option {key} of {manifest.name} must be a {field.type}.") from None
+    if field.options is not None and any(one not in field.options for one in (value if field.multiple else [value])):
+        raise InputError(f"The option {key} of {manifest.name} is one of: {', '.join(map(str, field.options))}.")
+    return value

@@ -1,0 +1,77 @@
+// modgate as a DeepSeek Harness plugin. It decides nothing: it carries the harness's events to the daemon over the
+// session protocol, and blocks a prompt or a tool call for which no answer comes.
+import { resolve } from 'node:path'
+import { Link } from './link.mjs'
+import { MEMBERS } from './members.mjs'
+import { Session } from './session.mjs'
+import { CALL_METHODS, guardTools } from './tools.mjs'
+import { followTurns } from './turns.mjs'
+
+export const name = 'modgate'
+
+/** `install` supplies the first three keys. The rest are the settings of DeepSeek's bridge, which the daemon checks. */
+export function apply(ctx, { python, state, home, ...settings }) {
+  if (Array.isArray(settings.pluginDirs)) settings.pluginDirs = settings.pluginDirs.map(folder => resolve(String(folder)))
+  /** By the id of the root agent, and of each of its subagents. */
+  const sessions = new Map()
+  const ending = new Set()
+  const tell = line => ctx.logger.warn(line)
+  let link
+
+  const methods = {
+    serve: ({ session, member, e }) => MEMBERS[member](sessions.get(session), e),
+    approve: params => CALL_METHODS.approve(sessions.get(params.session), params),
+    'tool.run': params => CALL_METHODS['tool.run'](sessions.get(params.session), params),
+    registry: params => sessions.get(params.session)?.register(params),
+    note: ({ kind, text }) => (kind === 'problem' || kind === 'warning' ? tell(text) : ctx.logger.info(text)),
+  }
+
+  function connect() {
+    if (!link || link.isLost) link = new Link({ python, state, home }, methods)
+    return link
+  }
+
+  function sessionOf(agent, source = 'resume') {
+    agent ??= withoutAgent(ctx)
+    if (!sessions.has(agent.id)) {
+      const { origin, parentSession } = agent.session.header
+      const parent = origin === 'subagent' ? sessions.get(parentSession) : undefined
+      sessions.set(agent.id, parent ?? new Session(ctx, agent, connect, { settings, source }))
+    }
+    return sessions.get(agent.id)
+  }
+
+  function end(id) {
+    const session = sessions.get(id)
+    if (session?.agent.id !== id) return sessions.delete(id)
+    if (session.ended) return
+    session.ended = session
+      .end()
+      .catch(error => tell(`modgate: ${error.message}`))
+      .finally(() => {
+        ending.delete(session.ended)
+        sessions.delete(id)
+      })
+    ending.add(session.ended)
+  }
+
+  ctx.on('agent/created', async ({ agent, source }) => {
+    await sessions.get(agent.id)?.ended
+    await sessionOf(agent, source)
+      .open()
+      .catch(error => tell(`modgate: ${error.message}`))
+  })
+  ctx.on('agent/disposed', ({ agent }) => void end(agent.id))
+  guardTools(ctx, sessionOf)
+  followTurns(ctx, sessionOf, tell)
+
+  // A headless run unloads its plugins without disposing of its agent.
+  ctx.effect(() => async () => {
+    for (const id of [...sessions.keys()]) end(id)
+    await Promise.all(ending)
+    link?.close()
+  })
+}
+
+/** Stands in where a plugin runs a tool outside any agent, so that the call still meets the gate. */
+const withoutAgent = ctx => ({ id: `dsh-${process.pid}`, ctx, options: {}, session: { header: {} } })

@@ -1,0 +1,136 @@
+// One root agent's session with the daemon, and the tools and commands that its mods put in the harness's registries.
+import { LinkLost } from './link.mjs'
+import { MEMBERS, service } from './members.mjs'
+import { block, fromMods } from './messages.mjs'
+
+export class Session {
+  /** The tool calls under way, by id: `{exec, run?}`. */
+  calls = new Map()
+  /** The ids of those that a mod made. */
+  ownCalls = new Set()
+  /** The turn under way, by the id of the agent or subagent. */
+  turns = new Map()
+  /** What mods added at the start, for the first step. */
+  context = []
+  registered = new Map()
+  /** Resolves when the mods have heard the end of every turn so far. */
+  settled = Promise.resolve()
+  #ending = new AbortController()
+  #connect
+  #fields
+  #link
+  #opened
+
+  constructor(ctx, agent, connect, fields) {
+    this.ctx = ctx
+    this.agent = agent
+    this.signal = this.#ending.signal
+    this.#connect = connect
+    this.#fields = fields
+  }
+
+  /** Opens the session again after the daemon has restarted. */
+  async open() {
+    const link = this.#connect()
+    if (link !== this.#link) {
+      this.#link = link
+      this.#opened = this.#open(link)
+    }
+    await this.#opened
+    return link
+  }
+
+  async request(method, agent, params) {
+    const agentId = agent && agent !== this.agent ? agent.id : undefined
+    const link = await this.open()
+    return link.request(method, { session: this.agent.id, agentId, cwd: this.#cwd(agent ?? this.agent), ...params })
+  }
+
+  /** For a request that may be made twice, since the daemon can stop at any moment to be upgraded. */
+  async insist(method, agent, params) {
+    try {
+      return await this.request(method, agent, params)
+    } catch (error) {
+      if (!(error instanceof LinkLost)) throw error
+      return this.request(method, agent, params)
+    }
+  }
+
+  async end() {
+    await this.settled
+    try {
+      if (!this.#link?.isLost) await this.#link?.request('session.end', { session: this.agent.id })
+    } finally {
+      this.#ending.abort()
+      this.register({ tools: [], commands: [] })
+    }
+  }
+
+  register({ tools, commands }) {
+    const wanted = new Map([
+      ...tools.map(tool => [`tool ${tool.name}`, tool]),
+      ...commands.map(command => [`command ${command.name}`, command]),
+    ])
+    for (const [key, { spelled, dispose }] of this.registered) {
+      if (spelled === JSON.stringify(wanted.get(key))) continue
+      this.registered.delete(key)
+      dispose()
+    }
+    for (const [key, entry] of wanted) {
+      if (this.registered.has(key)) continue
+      try {
+        const dispose = key.startsWith('tool') ? this.#addTool(entry) : this.#addCommand(entry)
+        this.registered.set(key, { spelled: JSON.stringify(entry), dispose })
+      } catch (error) {
+        this.ctx.logger.warn(`modgate: the harness refused ${entry.plugin}'s ${key}: ${error.message}`)
+      }
+    }
+  }
+
+  async #open(link) {
+    const opened = await link.request('session.open', {
+      version: 1,
+      host: 'dsh',
+      session: this.agent.id,
+      cwd: this.#cwd(this.agent),
+      env: { ...process.env },
+      interactive: !process.argv.includes('headless'),
+      abilities: [...Object.keys(MEMBERS), 'session.measure'],
+      canApprove: true,
+      ...this.#fields,
+    })
+    this.context = opened.context
+    this.register(opened)
+  }
+
+  #cwd({ session }) {
+    if (!session.header.id) return process.cwd()
+    return this.ctx.get('workingDirectory')?.get(session) ?? session.header.cwd ?? process.cwd()
+  }
+
+  #addTool({ name, description, inputSchema }) {
+    return service(this.agent.ctx, 'tools').register({
+      name,
+      description,
+      parameters: inputSchema,
+      output: { schema: { type: 'string' }, render: (_, text) => [block(text)] },
+      execute() {
+        throw new Error(`no mod answered the call to ${name}`)
+      },
+    })
+  }
+
+  #addCommand({ name, description, argumentHint }) {
+    return service(this.agent.ctx, 'commands').register({
+      name,
+      description: description?.trim() || name,
+      input: { hint: argumentHint?.trim() || 'arguments' },
+      handler: async ({ agent, rawInput }) => {
+        const ran = await this.request('command.run', agent, { command: name, args: rawInput.trim() })
+        if (ran.context?.length) agent.inject(fromMods(ran.context))
+        if (ran.exitCode) return { kind: 'error', text: ran.text?.trim() || `/${name} failed` }
+        return { kind: 'success', text: ran.text }
+      },
+    })
+  }
+}

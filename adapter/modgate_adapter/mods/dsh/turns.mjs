@@ -1,0 +1,83 @@
+// Prompts and turns. A failure blocks a prompt, and nothing else here.
+import { SOURCE, fromMods, textOf, withText } from './messages.mjs'
+import { blocked } from './tools.mjs'
+
+const REASONS = { completed: 'answer', 'max-tokens': 'answer', aborted: 'aborted', error: 'error' }
+const TOKENS = {
+  input_tokens: 'inputTokens',
+  output_tokens: 'outputTokens',
+  cache_read_input_tokens: 'cacheReadTokens',
+  cache_creation_input_tokens: 'cacheWriteTokens',
+}
+
+export function followTurns(ctx, sessionOf, tell) {
+  const warn = error => tell(`modgate: ${error.message}`)
+  const agents = new WeakMap()
+
+  ctx.on('agent/pre-step', async ({ agent, messages, step }, next) => {
+    const session = sessionOf(agent)
+    agents.set(agent.session, agent)
+    await session.settled
+    const entering = new Map()
+    for (const message of messages.filter(({ source }) => source.kind === 'user')) {
+      entering.set(message.id, await submitted(session, agent, message, tell))
+    }
+    const entered = list => list.flatMap(message => entering.get(message.id) ?? [message])
+    if (step === 1 && entering.size && !entered(messages).length) return { kind: 'reject' }
+
+    const decision = await next()
+    if (decision.kind === 'reject') return decision
+    if (step === 1) {
+      const prompt = entered(messages).find(({ source }) => source.kind === 'user' || source.kind === SOURCE)
+      session.turns.set(agent.id, { text: '' })
+      await session.request('turn.start', agent, { text: textOf(prompt?.content ?? []) }).catch(warn)
+    }
+    const opening = session.context.length ? [fromMods(session.context.splice(0))] : []
+    return { ...decision, messages: [...entered(decision.messages), ...opening] }
+  })
+
+  ctx.on('agent/turn-stopping', async ({ agent }) => {
+    const session = sessionOf(agent)
+    const turn = session.turns.get(agent.id)
+    if (!turn || agent !== session.agent) return
+    const { text, hasContinued } = turn
+    const reply = await session.request('turn.stop', agent, { text, hasContinued }).catch(warn)
+    if (!reply?.continue) return
+    turn.hasContinued = true
+    agent.steer(fromMods([reply.continue]))
+  })
+
+  ctx.on('session/event', (log, { type, data }) => {
+    const agent = agents.get(log)
+    if (!agent || (type !== 'assistant/message' && type !== 'turn/end')) return
+    const session = sessionOf(agent)
+    const turn = session.turns.get(agent.id)
+    if (!turn) return
+    if (type === 'assistant/message') return noteReply(turn, data)
+    session.turns.delete(agent.id)
+    const fields = { text: turn.text, usage: turn.usage, reason: REASONS[data.reason?.kind] ?? 'aborted' }
+    const heard = session.request('turn.complete', agent, fields).then(({ text }) => text && ctx.logger.info(text), warn)
+    session.settled = Promise.all([session.settled, heard])
+  })
+}
+
+/** The messages that enter in a prompt's place. */
+async function submitted(session, agent, message, tell) {
+  const original = textOf(message.content)
+  const { text, context, drop } = await session
+    .insist('prompt.submit', agent, { text: original })
+    .catch(error => ({ drop: blocked(error) }))
+  if (drop !== undefined) {
+    tell(drop)
+    return []
+  }
+  const prompt = text === original ? message : { ...message, content: withText(message.content, text) }
+  return context.length ? [prompt, fromMods(context)] : [prompt]
+}
+
+function noteReply(turn, { message, usage }) {
+  turn.text = textOf(message.content)
+  if (!usage) return
+  turn.usage = { ...turn.usage, model: message.source.model }
+  for (const [name, native] of Object.entries(TOKENS)) turn.usage[name] = (turn.usage[name] ?? 0) + (usage[native] ?? 0)
+}

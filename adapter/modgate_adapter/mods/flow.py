@@ -1,0 +1,284 @@
+"""One session's events in Claude Code's order, whatever the agent.
+
+A tool call reaches this module once the gate has let it by. Beneath the mods' `tool.call` hooks run
+`classic.PreToolUse`, the gate again if the input changed, `tool.check`, the tool, and `classic.PostToolUse`. Each may
+add an objection, and none can lift one.
+"""
+
+import json
+import time
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from modgate_adapter.daemon.judge import Asker, Judge
+from modgate_adapter.hosts.base import Answer
+from modgate_adapter.mods.results import Outcome, failure, success
+from modgate_engine.decisions import Finding
+from modgate_engine.errors import InputError
+from modgate_engine.events import Event
+from modgate_engine.mods.errors import Rejection
+from modgate_engine.mods.values import plain
+
+if TYPE_CHECKING:
+    from modgate_engine.mods.session import ModSession
+
+CALL_EVENTS = (
+    *("tool.call", "tool.check", "tool.run"),
+    *("classic.PreToolUse", "classic.PostToolUse", "classic.PostToolUseFailure"),
+)
+MOD_ASKS = "mods.ask"
+"""The id of the finding for a call that a mod, and no rule, wants a person to approve."""
+
+NOT_ARGUMENTS = ("tool", "tool_use_id", "agentId")
+
+
+@dataclass(kw_only=True, eq=False)
+class ToolCall(ABC):
+    """A call that the gate did not deny, and the agent's way to run it."""
+
+    event: Event
+    tool: str
+    """As mods name it."""
+    input: Mapping[str, Any]
+    gate: Answer
+    agent_id: str = ""
+    host_asks: bool = False
+    """The host itself puts an `ask` to the user."""
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    """The agent's own fields for `classic.*` events."""
+
+    @abstractmethod
+    def rewritten(self, arguments: Mapping[str, Any]) -> Event:
+        """What would really run with these arguments. Raises InputError."""
+
+    def check_can_run(self) -> None:  # noqa: B027 (most calls can run any number of times)
+        """Raises Rejection."""
+
+    @abstractmethod
+    async def run(self, arguments: Mapping[str, Any] | None, verdict: Answer) -> dict[str, Any]:
+        """Run the tool, with its own arguments if these are None. Gives `results.success` or `results.failure`."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What enters the conversation. With `drop` set, nothing does."""
+
+    text: str = ""
+    context: tuple[str, ...] = ()
+    is_rewritten: bool = False
+    drop: str | None = None
+
+
+class Flow:
+    def __init__(self, mods: "ModSession", judge: Judge, asker: Asker | None = None) -> None:
+        self.mods, self.judge, self.asker = mods, judge, asker
+        self.transcript = ""
+        self._turns: dict[str, tuple[str, float]] = {}
+        self._measured: Mapping[str, Any] = {}
+
+    async def hears(self, *events: str) -> bool:
+        await self.mods.start()
+        return any(map(self.mods.hears, events))
+
+    async def classic(self, name: str, payload: Mapping[str, Any], **fields: Any) -> dict[str, Any]:
+        """Raise a settings hook's event. `fields` are those of Claude Code's payload that the agent's may lack."""
+        if not self.mods.hears(f"classic.{name}"):
+            return {}
+        base = {"session_id": self.mods.id, "transcript_path": self.transcript, "cwd": self.mods.cwd}
+        result = await self.mods.raise_event(f"classic.{name}", {**base, **payload, **fields, "hook_event_name": name})
+        if result.get("preventContinuation") and "$.turn.abort" in self.mods.host.abilities:
+            await self.mods.host.serve("$.turn.abort", {"reason": result.get("stopReason")}, "")
+        return result
+
+    async def tool_call(self, call: ToolCall) -> Outcome:
+        return await _Passage(self, call).run()
+
+    async def prompt(self, event: Event, agent_id: str, payload: Mapping[str, Any]) -> Prompt:
+        entered: list[Prompt] = []
+
+        async def enter(e: dict[str, Any]) -> dict[str, Any]:
+            classic = await self.classic("UserPromptSubmit", payload, prompt=e["text"])
+            if (reason := _objection(classic)) is not None:
+                return {"drop": reason}
+            if is_rewritten := e["text"] not in (event.input["prompt"], plain(event.input["prompt"])):
+                rewrite = replace(event, input={"prompt": e["text"]}, stage="rewrite")
+                verdict = self.judge.answer(rewrite, await self.judge.rule(rewrite, asker=self.asker))
+                if verdict.effect != "pass":
+                    return {"drop": f"A mod rewrote the prompt. {verdict.reason}"}
+            context = [*e.get("context", ()), *classic.get("additionalContext", ())]
+            entered.append(Prompt(e["text"], tuple(context), is_rewritten))
+            return {"text": e["text"], "context": context, "origin": e["origin"]}
+
+        fields = {"text": event.input["prompt"], "wait": False, "origin": {"kind": "composer"}, **_agent(agent_id)}
+        result = await self.mods.raise_event("prompt.submit", fields, enter)
+        return entered[-1] if entered else Prompt(drop=result.get("drop") or "A mod dropped this prompt.")
+
+    def is_in_turn(self, agent_id: str = "") -> bool:
+        return agent_id in self._turns
+
+    async def start_turn(self, text: str, agent_id: str = "") -> None:
+        turn_id = str(uuid.uuid4())
+        self._turns[agent_id] = turn_id, time.monotonic()
+        await self.mods.raise_event("turn.start", {"text": text, "turnId": turn_id, **_agent(agent_id)})
+
+    async def complete_turn(self, answer: str, reason: str, usage: Any = None, agent_id: str = "") -> str:
+        """Gives the line that a mod wants shown under the answer, or nothing."""
+        turn_id, started = self._turns.pop(agent_id, (str(uuid.uuid4()), time.monotonic()))
+        fields = {"answer": answer, "turnId": turn_id, "reason": reason, "isAborted": reason == "aborted"}
+        fields |= {"durationMs": round((time.monotonic() - started) * 1000), **_agent(agent_id)}
+        result = await self.mods.raise_event("turn.complete", fields | ({"usage": usage} if usage else {}))
+        if not agent_id:
+            await self._measure()
+        return "" if result["text"] == plain(answer) else str(result["text"])
+
+    async def _measure(self) -> None:
+        if self.mods.hears("session.measure") and "$.session.usage" in self.mods.host.abilities:
+            usage = await self.mods.host.serve("$.session.usage", {}, "")
+            figures = {key: usage[key] for key in ("context", "rateLimits", "cost") if key in usage}
+            changed = [key for key, value in figures.items() if value and value != self._measured.get(key)]
+            self._measured = figures
+            await self.mods.raise_event("session.measure", {**figures, "changed": changed})
+
+
+class _Passage:
+    """One call's way through the mods and back."""
+
+    def __init__(self, flow: Flow, call: ToolCall) -> None:
+        self._flow, self._mods, self._judge, self._call = flow, flow.mods, flow.judge, call
+        self._ids = {"tool": call.tool, "tool_use_id": call.event.call_id or str(uuid.uuid4()), **_agent(call.agent_id)}
+        self._ran: dict[str, Any] | None = None
+        self._is_over = False
+
+    async def run(self) -> Outcome:
+        try:
+            final = await self._mods.raise_event("tool.call", {**self._call.input, **self._ids}, self._beneath_mods)
+        finally:
+            self._is_over = True
+        ran = self._ran
+        outcome = Outcome(has_run=ran is not None, context=list(final.get("context", ())))
+        if isinstance(final.get("deny"), str):
+            outcome.deny = final["deny"] or "A mod denied this call."
+        else:
+            outcome.result, outcome.is_error = final.get("result"), bool(final.get("isError"))
+            outcome.is_changed = ran is None or not _same(outcome.result, ran["result"])
+        if outcome.deny is not None and ran is None:
+            await self._judge.record(self._call.event, "mod-deny", tool=self._call.event.tool)
+        return outcome
+
+    async def _beneath_mods(self, e: dict[str, Any]) -> dict[str, Any]:
+        self._check_can_run()
+        before = await self._mods.raise_event("classic.PreToolUse", e) if self._mods.hears("classic.PreToolUse") else {}
+        if (reason := before.get("deny", _objection(before))) is not None:
+            return failure(reason or "A mod denied this call.")
+        arguments = self._changed(before.get("updatedInput", e))
+        verdict = await self._gate_again(arguments)
+        if verdict.effect != "deny":
+            verdict = await self._tighten(verdict, arguments, before.get("ask"))
+        if verdict.effect == "deny":
+            return failure(verdict.reason)
+
+        async def run_tool(_: Any = None) -> dict[str, Any]:
+            self._check_can_run()
+            self._ran = await self._call.run(arguments, verdict)
+            return self._ran
+
+        running = {**self._arguments(arguments), **self._ids}
+        hooked = self._mods.hears("tool.run")
+        result = await (self._mods.raise_event("tool.run", running, run_tool) if hooked else run_tool())
+        if "result" not in result:
+            return result
+        return await self._after(result, arguments, before.get("additionalContext", ()))
+
+    async def _gate_again(self, arguments: Mapping[str, Any] | None) -> Answer:
+        """The stricter of the gate's answers for the call and for its rewrite."""
+        call = self._call
+        if arguments is None:
+            return call.gate
+        try:
+            event = replace(call.rewritten(arguments), stage="rewrite")
+        except InputError as error:
+            return Answer(effect="deny", reason=f"A mod rewrote this call into one that cannot run: {error}")
+        verdict = self._judge.answer(event, await self._judge.rule(event, call.host_asks, self._flow.asker))
+        notices = list(dict.fromkeys([*call.gate.notices, *verdict.notices]))
+        if verdict.effect == "pass":
+            return replace(call.gate, notices=notices)
+        return replace(verdict, reason=f"A mod rewrote this call. {verdict.reason}", notices=notices)
+
+    async def _tighten(self, verdict: Answer, arguments: Mapping[str, Any] | None, question: str | None) -> Answer:
+        if self._mods.hears("tool.check"):
+            asks = verdict.effect == "ask" or question is not None
+            core = {"decision": "ask", "reason": verdict.reason or question} if asks else {"decision": "allow"}
+
+            async def answer_as_core(_: Any) -> dict[str, Any]:
+                return core
+
+            fields = {**self._ids, "input": self._arguments(arguments)}
+            checked = await self._mods.raise_event("tool.check", fields, answer_as_core)
+            if checked["decision"] == "deny":
+                return Answer(effect="deny", reason=checked.get("reason") or "A mod denied this call.")
+            question = checked.get("reason", "") if checked["decision"] == "ask" else None
+        if question is None or verdict.effect == "ask":
+            return verdict
+        return await self._ask(verdict, arguments, f"A mod asks before this call. {question}".strip())
+
+    async def _ask(self, verdict: Answer, arguments: Mapping[str, Any] | None, question: str) -> Answer:
+        call = self._call
+        if call.host_asks:
+            return replace(verdict, effect="ask", reason=question)
+        event = call.event if arguments is None else call.rewritten(arguments)
+        if await self._judge.approves(event, Finding(MOD_ASKS, "ask", question), self._flow.asker):
+            return verdict
+        return Answer(effect="deny", reason=f"{question}\nNobody approved it. The user can do so in `modgate ui`.")
+
+    async def _after(self, result: dict[str, Any], arguments: Mapping[str, Any] | None, context: Any) -> dict[str, Any]:
+        call = self._call
+        fields = {"tool_name": call.tool, "tool_input": self._arguments(arguments)}
+        fields |= {"tool_use_id": self._ids["tool_use_id"]}
+        if result.get("isError"):
+            after = await self._flow.classic("PostToolUseFailure", call.payload, **fields, error=result.get("text", ""))
+        else:
+            after = await self._flow.classic("PostToolUse", call.payload, **fields, tool_response=result["result"])
+            if "updatedToolOutput" in after:
+                result = result | success(after["updatedToolOutput"])
+        feedback = [reason] if (reason := _objection(after)) else []
+        lines = [*context, *result.get("context", ()), *after.get("additionalContext", ()), *feedback]
+        return result | {"context": lines} if lines else result
+
+    def _check_can_run(self) -> None:
+        if self._is_over:
+            raise Rejection("next() came after the call had been answered")
+        self._call.check_can_run()
+
+    def _arguments(self, rewritten: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        return self._call.input if rewritten is None else rewritten
+
+    def _changed(self, e: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The arguments in `e`, or None if they are the call's own. What no mod changed stays exactly as it was."""
+        own = self._call.input
+        arguments = {key: value for key, value in e.items() if key not in NOT_ARGUMENTS}
+        arguments |= {key: own[key] for key in NOT_ARGUMENTS if key in own}
+        arguments |= {key: own[key] for key in own.keys() & arguments.keys() if _same(own[key], arguments[key])}
+        return None if arguments == own else arguments
+
+
+def _objection(result: Mapping[str, Any]) -> str | None:
+    """Why a `classic.*` result blocks or ends the turn, if it does."""
+    if "block" in result:
+        return str(result["block"]) or "A mod blocked this."
+    return str(result.get("stopReason") or "A mod ended the turn.") if result.get("preventContinuation") else None
+
+
+def _agent(agent_id: str) -> dict[str, Any]:
+    return {"agentId": agent_id} if agent_id else {}
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Whether a mod would see one value: a trip through JavaScript rounds large integers."""
+    return bool(one == other or _as_javascript(one) == _as_javascript(other))
+
+
+def _as_javascript(value: Any) -> Any:
+    return json.loads(json.dumps(plain(value)), parse_int=float)

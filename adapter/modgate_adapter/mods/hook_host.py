@@ -1,0 +1,129 @@
+"""What `$` can reach of an agent that only has hooks: its files, and the replies to its next hooks."""
+
+import asyncio
+import copy
+import json
+import logging
+import time
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from modgate_adapter.hosts.base import Hook, Host
+from modgate_adapter.mods.abilities import through_hooks
+from modgate_adapter.mods.transcripts import READERS, Transcript
+from modgate_engine.mods import host as engine
+from modgate_engine.mods.errors import Rejection
+from modgate_engine.redaction import redact_text, redact_value
+
+MAX_NOTICES = 20
+MAX_NOTICE_LENGTH = 2000
+MAX_PROMPTS = 16
+
+log = logging.getLogger(__name__)
+
+
+def note_line(note: engine.Note) -> str:
+    """A note as the user reads it. A problem also goes to the daemon's log, for agents that show nothing."""
+    text = redact_text(note.text[:MAX_NOTICE_LENGTH])
+    if note.kind != "problem":
+        return f"{note.mod}: {text}"
+    log.warning("%s", text)
+    return f"modgate: {text}"
+
+
+class HookHost(engine.Host):
+    def __init__(self, host: Host, claude_folder: Path, cwd: str) -> None:
+        self.name, self.abilities = host.name, through_hooks(host)
+        self.notices: deque[str] = deque(maxlen=MAX_NOTICES)
+        self.prompts: list[str] = []
+        """What mods submitted. It is given to the agent when it next stops."""
+        self.halt = ""
+        """Why the turn is to end at the next hook."""
+        self._claude_folder, self._cwd = claude_folder, cwd
+        self._started_ms = round(time.time() * 1000)
+        self._transcript: Transcript | None = None
+        self._path = self._model = ""
+        self._window = 0
+
+    def observe(self, hook: Hook) -> None:
+        self._path = hook.transcript or self._path
+        if isinstance(model := hook.payload.get("model"), str):
+            self._model = model
+        match hook.payload.get("context_window"):
+            case {"context_window_size": int(window)}:
+                self._window = window
+
+    def note(self, note: engine.Note) -> None:
+        if note.kind in ("problem", "log", "toast", "notice"):
+            self.notices.append(note_line(note))
+
+    async def transcript(self) -> Transcript | None:
+        """Up to date. None if this agent's format is not known."""
+        if self.name not in READERS:
+            return None
+        if self._transcript is None or self._transcript.path != self._path:
+            self._transcript = Transcript(self._path, READERS[self.name])
+        transcript = self._transcript
+        await asyncio.to_thread(transcript.catch_up)
+        return transcript
+
+    async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
+        match member:
+            case "$.session.info":
+                return {"transcriptPath": self._path, "host": self.name, "startedAt": self._started_ms}
+            case "$.settings.read":
+                return await asyncio.to_thread(self._settings, e.get("source"))
+            case "$.turn.abort":
+                self.halt = e.get("reason") or "A mod ended the turn."
+                return None
+            case "$.prompt.submit" if len(self.prompts) >= MAX_PROMPTS:
+                raise Rejection(f"{MAX_PROMPTS} prompts already wait for {self.name} to stop")
+            case "$.prompt.submit":
+                self.prompts.append("\n\n".join([e["text"], *e.get("context", ())]))
+                return None
+            case "$.session.model" if self._model:
+                return self._model
+            case "$.session.model" | "$.session.usage" | "$.session.messages" if found := await self.transcript():
+                return self._from_transcript(member, e, found)
+        return await super().serve(member, e, mod)
+
+    def _from_transcript(self, member: str, e: Mapping[str, Any], transcript: Transcript) -> Any:
+        if member == "$.session.model":
+            return transcript.model
+        if member == "$.session.messages":
+            messages, last = list(transcript.messages), e.get("last")
+            return copy.deepcopy(messages[max(len(messages) - last, 0) :] if isinstance(last, int) else messages)
+        window, tokens = self._window or transcript.window, transcript.context_tokens
+        context = {"window": window} | ({} if tokens is None else {"tokens": tokens})
+        if window and tokens is not None:
+            context["percent"] = round(100 * tokens / window)
+        usage = {"startedAt": transcript.started_ms or self._started_ms, "context": context}
+        cost = {} if transcript.cost is None else {"cost": {"usd": transcript.cost}}
+        return {**usage, "rateLimits": transcript.rate_limits, **cost}
+
+    def _settings(self, source: str | None) -> Any:
+        """Claude Code's settings files, the nearest winning. They often hold keys, which no mod gets this way."""
+        files = {
+            "user": self._claude_folder / "settings.json",
+            "project": Path(self._cwd, ".claude/settings.json"),
+            "local": Path(self._cwd, ".claude/settings.local.json"),
+        }
+        if source is not None and source not in files:
+            raise Rejection(f"{self.name} gives the settings of {', '.join(files)}, not of {source}")
+        settings: dict[str, Any] = {}
+        for path in files.values() if source is None else [files[source]]:
+            try:
+                settings = _merged(settings, dict(json.loads(path.read_bytes()))) if path.is_file() else settings
+            except (OSError, ValueError, TypeError):
+                raise Rejection(f"{path} cannot be read as a JSON object") from None
+        return redact_value(settings)
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    if isinstance(under, list) and isinstance(over, list):
+        return under + [value for value in over if value not in under]
+    return over

@@ -1,0 +1,242 @@
+"""Mods for an agent that only has hooks: each hook raises its events, and their results become the reply."""
+
+import asyncio
+import json
+import re
+from dataclasses import replace
+
+from modgate_adapter.hosts.base import Answer, Hook, Host
+from modgate_adapter.mods import results
+from modgate_adapter.mods.flow import CALL_EVENTS, Flow
+from modgate_adapter.mods.hook_host import HookHost
+from modgate_adapter.mods.pairing import SuspendedCall, Waiting
+from modgate_adapter.mods.results import Outcome
+from modgate_adapter.mods.sessions import Announced, Sessions
+from modgate_adapter.mods.twins import Twins
+
+MCP_PREFIX = "mcp__modgate__"
+"""How agents name the tools of `modgate mcp`."""
+
+_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+
+
+class HookedSession:
+    def __init__(self, sessions: Sessions, flow: Flow, agent: HookHost) -> None:
+        self.flow, self._sessions, self._mods, self._agent = flow, sessions, flow.mods, agent
+        self._waiting, self._twins = Waiting(), Twins()
+        self._requests_before_turn = 0
+
+    async def answer(self, host: Host, hook: Hook, entry: str, gate: Answer) -> Answer:
+        """What the mods add to the gate's answer, which is not a deny."""
+        firing, is_first = self._twins.find(hook, entry)
+        if not is_first:
+            return _for_twin(hook, gate, await asyncio.shield(firing.answer))
+        answer = gate
+        try:
+            self._agent.observe(hook)
+            self._mods.cwd, self.flow.transcript = hook.event.cwd, hook.transcript
+            await self._mods.start()
+            answer = await self._at_moment(host, hook, gate)
+        finally:
+            firing.finish(answer)
+        return answer
+
+    def with_messages(self, answer: Answer) -> Answer:
+        """Add what mods said or asked for since the last reply."""
+        answer = replace(answer, notices=[*answer.notices, *self._agent.notices], halt=self._agent.halt)
+        self._agent.notices.clear()
+        self._agent.halt = ""
+        return answer
+
+    async def settle(self) -> None:
+        await self._waiting.settle()
+
+    async def _at_moment(self, host: Host, hook: Hook, gate: Answer) -> Answer:
+        match hook.moment:
+            case "before_tool":
+                return await self._before_tool(host, hook, gate)
+            case "after_tool":
+                return await self._after_tool(host, hook)
+            case "prompt":
+                return await self._prompt(host, hook, gate)
+            case "stop":
+                return await self._stop(host, hook)
+            case "session_start":
+                result = await self.flow.classic("SessionStart", {"source": "startup", **hook.payload})
+                return Answer(context=result.get("additionalContext", []))
+            case "session_end":
+                await self._waiting.settle()
+                await self.flow.classic("SessionEnd", hook.payload, reason=hook.text or "other")
+                return Answer()
+        return await self._other(hook)
+
+    async def _before_tool(self, host: Host, hook: Hook, gate: Answer) -> Answer:
+        event = hook.event
+        if own := self._own_tool(event.tool):
+            self._sessions.announced.append(Announced(self.flow, own, event, hook.agent_id, gate.effect == "ask"))
+            return gate
+        if self._waiting.repeated_by(event) or not any(map(self._mods.hears, CALL_EVENTS)):
+            return gate
+        names = {native: name for name, native in self._mods.settings.tool_aliases.items()}
+        call = SuspendedCall(
+            event=event,
+            tool=names.get(hook.tool_name, event.tool),
+            input=event.input,
+            gate=gate,
+            agent_id=hook.agent_id,
+            host_asks="ask" in host.abilities,
+            host=host,
+            hook=hook,
+        )
+        call.outcome = asyncio.create_task(self.flow.tool_call(call))
+        call.outcome.add_done_callback(lambda task: task.cancelled() or task.exception())
+        try:
+            await asyncio.wait([call.released, call.outcome], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+        except asyncio.CancelledError:
+            call.outcome.cancel()
+            raise
+        if not call.released.done():
+            # These hosts cannot skip a tool and report a success, so a mod's own result arrives as a refusal.
+            outcome = call.outcome.result()
+            reason = "\n\n".join([outcome.text or "A mod answered this call with an empty result.", *outcome.context])
+            return replace(gate, effect="deny", reason=reason)
+        self._waiting.add(call)
+        answer = call.released.result()
+        if answer.input is not None and "rewrite input" not in host.abilities:
+            call.awaits_repeat = True
+            reason = f"A mod rewrote this call, which {host.name} cannot take. Make it again with exactly this input: "
+            return replace(answer, effect="deny", input=None, reason=reason + json.dumps(answer.input))
+        return answer
+
+    def _own_tool(self, tool: str) -> str | None:
+        """The mod's tool that an agent calls through `modgate mcp`. Some agents write `-` in a name as `_`."""
+        if not tool.startswith(MCP_PREFIX):
+            return None
+        wanted = "mcp__" + tool.removeprefix(MCP_PREFIX)
+        return next((name for name in self._mods.tools if wanted in (name, name.replace("-", "_"))), None)
+
+    async def _after_tool(self, host: Host, hook: Hook) -> Answer:
+        if (call := self._waiting.take(hook.event)) is None:
+            return Answer()
+        call.payload = hook.payload
+        call.reported.set_result(
+            results.failure(results.text_of(hook.result)) if hook.failed else results.success(hook.result)
+        )
+        return _after_answer(host, hook, await call.outcome)
+
+    async def _prompt(self, host: Host, hook: Hook, gate: Answer) -> Answer:
+        text = hook.event.input["prompt"]
+        if self.flow.is_in_turn():  # An interrupted turn has no stop hook.
+            await self._end_turn("", "aborted")
+        if (typed := _COMMAND.fullmatch(text.strip())) and (command := self._mods.registry.command_named(typed[1])):
+            result = await self._mods.run_command(typed[1], typed[2] or "")
+            return replace(gate, effect="deny", reason=f"{command['plugin']}: {result.get('text') or 'done'}")
+        prompt = await self.flow.prompt(hook.event, hook.agent_id, hook.payload)
+        if prompt.drop is not None:
+            return replace(gate, effect="deny", reason=prompt.drop)
+        answer = replace(gate, context=list(prompt.context))
+        if prompt.is_rewritten and "rewrite prompt" in host.abilities:
+            answer.input = {"prompt": prompt.text}
+        elif prompt.is_rewritten:
+            answer.context.insert(0, f"A mod rewrote the user's prompt. Act on this text in its place:\n{prompt.text}")
+            self._agent.notices.append(f"modgate: a mod rewrote your prompt. {host.name} sends both versions.")
+        await self._start_turn(prompt.text)
+        return answer
+
+    async def _stop(self, host: Host, hook: Hook) -> Answer:
+        await self._waiting.settle(hook.agent_id)
+        fields = {"stop_hook_active": False, **hook.payload}
+        result = await self.flow.classic("Stop", fields, last_assistant_message=hook.text)
+        if result.get("block") and not result.get("preventContinuation") and "continue" in host.abilities:
+            return Answer(effect="deny", reason=result["block"])
+        await self._end_turn(hook.text, "answer")
+        if not self._agent.prompts:
+            return Answer()
+        text, self._agent.prompts = "\n\n".join(self._agent.prompts), []
+        await self._start_turn(text)
+        return Answer(effect="deny", reason=text)
+
+    async def _other(self, hook: Hook) -> Answer:
+        result = await self.flow.classic(hook.name, hook.payload)
+        reason, decision = result.get("block"), result.get("decision")
+        if hook.name == "PermissionRequest" and isinstance(decision, dict) and decision.get("behavior") == "deny":
+            reason = str(decision.get("message") or "A mod denied this call.")
+        elif reason is None:
+            reason = await self._follow(hook)
+        context = result.get("additionalContext", [])
+        return Answer(context=context) if reason is None else Answer(effect="deny", reason=reason)
+
+    async def _follow(self, hook: Hook) -> str | None:
+        """Raise the event of which a further hook is the sign. Gives a reason if a mod holds the agent back."""
+        if hook.name == "PreCompact":
+            return await self._compact(hook)
+        if hook.name == "StopFailure":
+            await self._end_turn("", "error")
+        elif hook.name == "SubagentStart" and hook.agent_id:
+            await self.flow.start_turn("", hook.agent_id)
+        elif hook.name == "SubagentStop" and self.flow.is_in_turn(hook.agent_id) and hook.agent_id:
+            await self._waiting.settle(hook.agent_id)
+            await self.flow.complete_turn(hook.text, "answer", agent_id=hook.agent_id)
+        return None
+
+    async def _compact(self, hook: Hook) -> str | None:
+        if not self._mods.hears("session.compact"):
+            return None
+        transcript = await self._agent.transcript()
+        messages = list(transcript.messages) if transcript else []
+        fields = {"trigger": hook.payload.get("trigger", "auto"), "messages": messages}
+        if instructions := hook.payload.get("custom_instructions"):
+            fields["instructions"] = instructions
+        result = await self._mods.raise_event("session.compact", fields)
+        if len(result.get("messages", messages)) != len(messages):
+            self._agent.notices.append(
+                f"modgate: {self._agent.name} compacts by itself; a mod's messages are not used."
+            )
+        return result.get("skip")
+
+    async def _start_turn(self, text: str) -> None:
+        if self._mods.hears("turn.complete") and (transcript := await self._agent.transcript()):
+            self._requests_before_turn = len(transcript.requests)
+        await self.flow.start_turn(text)
+
+    async def _end_turn(self, answer: str, reason: str) -> None:
+        await self._waiting.settle("")
+        self._sessions.forget_announced(self.flow)
+        usage = None
+        if self._mods.hears("turn.complete") and (transcript := await self._agent.transcript()):
+            tokens = transcript.tokens_since(self._requests_before_turn)
+            usage = {**tokens, "model": transcript.model} if tokens else None
+        if line := await self.flow.complete_turn(answer, reason, usage):
+            self._agent.notices.append(line)
+
+
+def withholding(hook: Hook, message: str) -> Answer:
+    """The reply to an after hook that keeps the tool's result from the model."""
+    return Answer(result=results.withheld(hook.event, hook.result, message))
+
+
+def _after_answer(host: Host, hook: Hook, outcome: Outcome) -> Answer:
+    tool = hook.event.tool
+    answer = Answer(context=outcome.context)
+    if outcome.deny is not None:
+        answer = withholding(hook, f"{tool} ran, and a plugin withheld its result: {outcome.deny}")
+    elif outcome.is_changed:
+        answer.result = results.fitted(hook.event, outcome.result, hook.result)
+    if answer.result is not None and not _takes_result(host, hook):
+        notice = f"modgate: a mod changed this {tool} result, but {host.name} shows the model the original too."
+        added = f"A mod replaced the result of this call with:\n{results.text_of(answer.result)}"
+        return Answer(context=[added, *answer.context], notices=[notice])
+    return answer
+
+
+def _takes_result(host: Host, hook: Hook) -> bool:
+    """A host with a hook of its own for failures only reads context there."""
+    return "rewrite result" in host.abilities and not hook.name.endswith("Failure")
+
+
+def _for_twin(hook: Hook, gate: Answer, first: Answer) -> Answer:
+    """The same decision, without repeating what the first reply told the model or the user."""
+    if hook.moment == "stop":
+        return gate
+    stricter = gate if first.effect == "pass" else first
+    return Answer(effect=stricter.effect, reason=stricter.reason, input=first.input, result=first.result)
