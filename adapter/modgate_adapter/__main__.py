@@ -1,5 +1,6 @@
 """The `modgate` command."""
 
+import os
 import sys
 
 
@@ -11,6 +12,7 @@ def main() -> None:
         from modgate_adapter.client.places import places_from_environment
 
         state, home = places_from_environment()
+        os.environ["PWD"] = os.getcwd()  # For a payload that names no folder.
         run_hook(arguments[1], "".join(arguments[2:]), state, home)
     from modgate_adapter.cli import run
 

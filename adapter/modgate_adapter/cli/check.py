@@ -12,7 +12,7 @@ from modgate_adapter.cli.output import AsJson, complain, effect_label, print_jso
 from modgate_adapter.client import MAX_PAYLOAD_BYTES
 from modgate_adapter.guard import Guard, Ruling
 from modgate_adapter.home import Home
-from modgate_adapter.hosts.base import name_field, parse_payload, required
+from modgate_adapter.hosts.payloads import name_field, parse_payload, required
 from modgate_engine.decisions import Decision
 from modgate_engine.errors import InputError
 from modgate_engine.events import Event

@@ -7,11 +7,13 @@ from typing import Any
 
 import typer
 
+from modgate_adapter.cli import fleet
 from modgate_adapter.cli.output import AsJson, print_json, say
 from modgate_adapter.daemon.control import daemon_status
 from modgate_adapter.exceptions import Exceptions, exceptions_file, when
 from modgate_adapter.guard import Guard
 from modgate_adapter.home import Home
+from modgate_adapter.hosts import HOSTS
 from modgate_adapter.layers import Layers
 from modgate_engine.errors import ModgateError
 from modgate_engine.ledger import Ledger
@@ -31,7 +33,7 @@ def status(as_json: AsJson = False) -> None:
     rows = [("modgate", f"{report['version']}, with its state in {home.state}")]
     with Guard(home) as guard:
         guard.config.get()
-        for section in (_mode, _policy, _daemon, _evidence):
+        for section in (_hosts, _mode, _policy, fleet.status_section, _daemon, _evidence):
             try:
                 fields, lines = section(guard)
             except ModgateError as error:
@@ -45,6 +47,21 @@ def status(as_json: AsJson = False) -> None:
         for label, text in rows + [("Problem", problem) for problem in report["problems"]]:
             say(f"{label:<10} " + text.replace("\n", "\n" + " " * 11))
     raise typer.Exit(1 if report["problems"] else 0)
+
+
+def _hosts(guard: Guard) -> Section:
+    from modgate_adapter.install.canary import last_call
+    from modgate_adapter.install.doctor import installs
+    from modgate_adapter.install.sites import current_site
+
+    here, found, rows = current_site(guard.home), {}, []
+    for host in HOSTS.values():
+        if scopes := [site.scope for site in installs(host, here)]:
+            call = last_call(guard.home, host)
+            found[host.name] = {"scopes": scopes, "last_call": call and call.time}
+            called = f"last called {call.time}" if call else "has not called yet"
+            rows.append(("Agent", f"{host.name}, at {' and '.join(scopes)} scope; {called}"))
+    return {"hosts": found}, rows or [("Agents", "none is guarded here. `modgate install` sets them up.")]
 
 
 def _mode(guard: Guard) -> Section:

@@ -1,15 +1,15 @@
 """The shape that every host has, and the neutral hook and answer that it translates."""
 
-import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
+from modgate_adapter.hosts.payloads import Payload
+from modgate_adapter.hosts.tools import Tools
+from modgate_adapter.hosts.wiring import Setup
 from modgate_engine.decisions import Effect
 from modgate_engine.errors import InputError
 from modgate_engine.events import Event
-
-T = TypeVar("T")
 
 Moment = Literal["session_start", "prompt", "before_tool", "after_tool", "stop", "session_end", "other"]
 BLOCKING: tuple[Moment, ...] = ("prompt", "before_tool")
@@ -18,7 +18,19 @@ BLOCKING: tuple[Moment, ...] = ("prompt", "before_tool")
 HOST_TIMEOUT_SECONDS = 300
 """What `install` asks of each host: above the mods' budgets, and time for a person to answer."""
 CALL_SECONDS = HOST_TIMEOUT_SECONDS - 10
-MAX_NAME_LENGTH = 4096
+
+ABILITIES = {
+    "deny": "Deny a call",
+    "ask": "Ask the user",
+    "warn": "Show the user a warning",
+    "rewrite input": "Rewrite a call",
+    "rewrite result": "Rewrite or mask a result",
+    "block prompt": "Drop a prompt",
+    "rewrite prompt": "Rewrite a prompt",
+    "context": "Add context for the model",
+    "continue": "Send the agent on after a stop",
+    "halt": "End the turn",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +44,10 @@ class Hook:
     """As the host sent it."""
     event: Event
     """The tool call or the prompt. At other moments it holds only the host, the session and the folder."""
+    tool_name: str = ""
+    """The host's own name for the tool."""
     result: Any = None
-    """After a tool: its result, in the shape of Claude Code's tool. A failed tool's is its error text."""
+    """After a tool: its result, as `tools.result_of` shapes it. A failed tool's is its error text."""
     failed: bool = False
     text: str = ""
     """At a stop: the model's last message. At the end of a session: the reason."""
@@ -48,65 +62,47 @@ class Answer:
     effect: Effect = "pass"
     reason: str = ""
     input: Mapping[str, Any] | None = None
-    """The call's input, rewritten."""
+    """The call's input, or `{"prompt": text}`, rewritten."""
     result: Any = None
-    """The tool's result, rewritten, in the shape of `Hook.result`."""
+    """The tool's result, rewritten, in the shape of `Hook.result` or as text."""
     context: list[str] = field(default_factory=list)
     """For the model."""
     notices: list[str] = field(default_factory=list)
     """For the user."""
+    halt: str = ""
+    """Why the agent's turn ends here."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Host:
     name: str
+    title: str
+    tried: str
+    """The version that the tests run. Empty for a host that is built from its documentation alone."""
     moments: Mapping[str, Moment]
     """By the host's own event names."""
     abilities: frozenset[str]
-    decode: Callable[[Mapping[str, Any], str], Hook]
-    """From a payload and the event's name, if the entry gives one. Raises InputError."""
+    """Keys of `ABILITIES`."""
+    tools: Tools
+    decode: Callable[[Payload, str], Hook]
+    """From a payload and the event's name, which is empty unless the entry gives one. Raises InputError."""
     encode: Callable[[Hook, Answer], Mapping[str, Any]]
+    setup: Setup
+    gaps: tuple[str, ...]
+    """Where the host itself lets a call through, or hides something from us."""
+    refusal: Callable[[str], Mapping[str, Any]] | None = None
+    """What to print beside a failure's exit status, for a host that would not show standard error."""
 
+    def read_call(self, name: str, arguments: Mapping[str, Any], cwd: str) -> Event:
+        """A call of one of the host's own tools, in neutral terms. Raises InputError."""
+        return self.tools.read(Event(host=self.name, cwd=cwd), name, arguments)
 
-def parse_payload(payload: bytes) -> dict[str, Any]:
-    if not payload.strip():
-        raise InputError("the payload is empty; expected one JSON object on standard input")
-    try:
-        value = json.loads(payload.decode("utf-8-sig", errors="replace"))
-    except ValueError as error:
-        raise InputError(f"the payload is cut off or is not JSON: {error}") from None
-    except RecursionError:
-        raise InputError("the payload is nested too deeply") from None
-    if not isinstance(value, dict):
-        raise InputError(f"the payload must be a JSON object, not {_JSON_TYPES[type(value)]}")
-    return value
-
-
-def required(payload: Mapping[str, Any], key: str, kind: type[T]) -> T:
-    if key not in payload:
-        raise InputError(f"the payload has no `{key}`")
-    value = payload[key]
-    if not isinstance(value, kind):
-        raise InputError(f"`{key}` in the payload must be {_JSON_TYPES[kind]}, not {_JSON_TYPES[type(value)]}")
-    return value
-
-
-def name_field(payload: Mapping[str, Any], key: str, default: str | None = None) -> str:
-    """An id, a tool's name or a folder: short text that is recorded as it is."""
-    if default is not None and payload.get(key) is None:
-        return default
-    value = required(payload, key, str)
-    if len(value) > MAX_NAME_LENGTH or "\0" in value or not (value or default is not None):
-        raise InputError(f"`{key}` in the payload must be 1 to {MAX_NAME_LENGTH} characters, none of them NUL")
-    return value
-
-
-_JSON_TYPES: dict[type, str] = {
-    dict: "an object",
-    list: "an array",
-    str: "a string",
-    int: "a number",
-    float: "a number",
-    bool: "a boolean",
-    type(None): "null",
-}
+    def rewritten(self, hook: Hook, new_input: Mapping[str, Any]) -> Event:
+        """The event that would really run if `new_input` were encoded. Raises InputError if the host cannot take it."""
+        if hook.moment == "prompt":
+            return replace(hook.event, input=new_input, stage="rewrite")
+        event = self.tools.read(hook.event, hook.tool_name, self.tools.native_input(hook.tool_name, new_input))
+        for key, value in new_input.items():
+            if value != hook.event.input.get(key) and value != event.input.get(key):
+                raise InputError(f"{self.title}'s {hook.tool_name} cannot take a rewritten `{key}`")
+        return replace(event, stage="rewrite")
