@@ -7,6 +7,7 @@ from pathlib import Path
 from modgate_adapter.home import Home
 from modgate_adapter.recorder import Recorder
 from modgate_adapter.stored import StateFile
+from modgate_adapter.sync.state import read_enrolment
 from modgate_engine.decisions import RuleException
 from modgate_engine.errors import InputError
 from modgate_engine.ledger.ledger import timestamp
@@ -50,6 +51,8 @@ def allow(home: Home, record: Record, seconds: float) -> RuleException:
 
 def pause(home: Home, seconds: float) -> float:
     """Returns the time at which the pause ends."""
+    if read_enrolment(home):
+        raise InputError("This machine is enrolled, so it cannot be paused. `modgate allow ID` asks an admin.")
     now = time.time()
     with Exceptions.editing(exceptions_file(home)) as stored:
         _record(home, "pause", until=when(now + seconds))

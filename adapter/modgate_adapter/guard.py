@@ -14,6 +14,7 @@ from modgate_adapter.home import Home
 from modgate_adapter.layers import PROJECT_LAYER, Layers
 from modgate_adapter.recorder import Recorder
 from modgate_adapter.stored import Watched
+from modgate_adapter.sync.state import enrolment_file, read_in_force
 from modgate_engine.decisions import Decision, Effect, RuleException
 from modgate_engine.errors import ModgateError
 from modgate_engine.events import Event
@@ -52,6 +53,8 @@ class Guard:
         self.config = Watched(home.config, read_config)
         self.recorder = Recorder(home)
         self.gates = Gates()
+        self.fleet = Watched(enrolment_file(home), lambda _: read_in_force(home))
+        """None unless the machine is enrolled. Then core owns the base layer, its modes and every exception."""
         self._layers = Layers(home)
         self._exceptions = Watched(exceptions_file(home), Exceptions.read)
         self._guarded = (os.path.realpath(home.state), *_PROGRAM)
@@ -70,15 +73,21 @@ class Guard:
 
     def policy(self, project: str | None = None) -> tuple[Policy, tuple[str, ...]]:
         """The layers in force, and the problems of those whose last good version holds. Raises ModgateError."""
-        settings = self.config.get().policy
+        settings, fleet = self.config.get().policy, self.fleet.get()
         user, of_project = self._layers.user(), self._layers.project(project)
-        policy = Policy(Pack.default(), user.pack, of_project.pack, settings.profile, settings.modes)
-        return policy, tuple(layer.problem for layer in (user, of_project) if layer.problem)
+        if fleet:
+            policy = Policy(fleet.pack, user.pack, of_project.pack)
+        else:
+            policy = Policy(Pack.default(), user.pack, of_project.pack, settings.profile, settings.modes)
+        return policy, tuple(layer.problem for layer in (fleet, user, of_project) if layer and layer.problem)
 
     def exceptions(self) -> list[RuleException]:
-        return self._exceptions.get().granted
+        fleet = self.fleet.get()
+        return fleet.enrolment.exceptions if fleet else self._exceptions.get().granted
 
     def override(self) -> Override | None:
+        if self.fleet.get():
+            return None
         if self.config.get().policy.observe:
             return "observe"
         return "pause" if self._exceptions.get().is_paused(time.time()) else None

@@ -1,4 +1,4 @@
-"""What a device and core say to each other. Both sides import this, so it holds no server code."""
+"""What core and its clients say to each other. Both sides import this, so it holds no server code."""
 
 import base64
 import hashlib
@@ -6,8 +6,9 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from cryptography.exceptions import InvalidSignature
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from modgate_engine.bundles import Source
 from modgate_signing.chain import Head
 from modgate_signing.dsse import pae
 from modgate_signing.keys import PrivateKey, PublicKey, key_id
@@ -109,6 +110,17 @@ class ExceptionAnswer(BaseModel):
     rules: list[str]
     note: str
     expires: datetime | None
+
+
+class Publication(BaseModel):
+    model_config = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
+
+    source: Source
+    message: Paragraph = ""
+    based_on: int | None = None
+    """Refuse if the group's revision is no longer this one."""
+    bundle: bytes | None = None
+    """The source as a signed bundle, where core does not hold the bundle key."""
 
 
 def authorization(key: PrivateKey, organisation: str, time: int, method: str, path: str, body: bytes) -> str:

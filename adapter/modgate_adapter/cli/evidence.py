@@ -1,6 +1,7 @@
 """`evidence export|verify` and `key show`."""
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from modgate_adapter.home import Home
 from modgate_adapter.recorder import Recorder
 from modgate_engine.errors import InputError
 from modgate_engine.evidence import BadRecord, Head, Replayer, VerificationError, verify_evidence
+from modgate_engine.exports import Verified, is_export, verify_export
 from modgate_engine.ledger import Ledger
 from modgate_engine.ledger.chain_file import DamagedChain
 from modgate_engine.records import Record
@@ -55,7 +57,10 @@ def export(chain: Chain = "", as_json: AsJson = False) -> None:
 def verify(
     file: Annotated[Path | None, typer.Argument(help="An export; - is standard input. Default: the ledger.")] = None,
     pem: Annotated[
-        str | None, typer.Option("--key", metavar="PEM", help="The public key's file. Default: this device's.")
+        str | None,
+        typer.Option(
+            "--key", metavar="PEM", help="The public key's file; core's root for its exports. Default: this device's."
+        ),
     ] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Also decide each record's facts again.")] = False,
     head: Annotated[
@@ -75,7 +80,18 @@ def verify(
         tally = _Tally(head and head.lower(), replayer.check if replay else None)
         try:
             with _envelopes(ledger, file, chain) as envelopes:
-                last = verify_evidence(envelopes, public_key, tally.add)
+                lines = filter(str.strip, envelopes)
+                first = next(lines, "")
+                if is_export(first):
+                    if not pem or head:
+                        raise InputError(
+                            "This is core's export. Pass its root key with --key (`modgate core root`), and no --head."
+                        )
+                    _report_export(
+                        verify_export(itertools.chain([first], lines), public_key, replay=replay), replay, as_json
+                    )
+                    return
+                last = verify_evidence(itertools.chain([first], lines), public_key, tally.add)
             tally.check_holds_head(last)
         except (VerificationError, DamagedChain) as error:
             position = error.position if isinstance(error, BadRecord) else None
@@ -148,6 +164,17 @@ def _find_pack(ledger: Ledger, digest: str) -> Pack | None:
 def _name_other_chains(ledger: Ledger, shown: Path) -> None:
     if others := [path.stem.partition("-")[2][:8] for path in ledger.paths() if path != shown]:
         complain(f"this device has other chains too: {', '.join(others)}. Choose one with --chain.")
+
+
+def _report_export(found: Verified, replay: bool, as_json: bool) -> None:
+    devices = len(found.devices)
+    lines = [
+        f"Verified {found.records} record{'s' * (found.records != 1)} from {devices} device{'s' * (devices != 1)}"
+        f"{', each decided again' * replay}.",
+        f"Core exported them at {found.time}, for: {found.scope}.",
+        *(f"Core had flagged {flaw}." for flaw in found.flaws),
+    ]
+    _report({"ok": True, **vars(found), "devices": devices, "replayed": replay}, "\n".join(lines), as_json)
 
 
 def _report(report: dict[str, Any], text: str, as_json: bool) -> None:

@@ -6,8 +6,10 @@ import typer
 
 from modgate_adapter import exceptions
 from modgate_adapter.cli.durations import parse_duration
+from modgate_adapter.cli.fleet import ask_core
 from modgate_adapter.cli.output import AsJson, one_line, print_json, say
 from modgate_adapter.home import Home
+from modgate_adapter.sync.state import read_enrolment
 from modgate_engine.ledger import Ledger
 
 LONGEST_EXCEPTION = "30d"
@@ -20,12 +22,19 @@ app = typer.Typer()
 def allow(
     decision_id: Annotated[str, typer.Argument(metavar="ID", help="The id that the stop named.")],
     duration: Annotated[str, typer.Option("--for", metavar="DURATION", help=f"At most {LONGEST_EXCEPTION}.")] = "1h",
+    reason: Annotated[str, typer.Option(help="For the admin, on an enrolled machine.", show_default=False)] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Let the call that a decision stopped get past those rules, in that folder, for a while."""
+    """Let the call that a decision stopped get past those rules, in that folder, for a while.
+
+    On an enrolled machine this asks core, and an admin decides.
+    """
     home = Home.from_environment()
     seconds = parse_duration(duration, LONGEST_EXCEPTION)
     record = Ledger(home.ledger).find(decision_id)
+    if read_enrolment(home):
+        ask_core(home, record, seconds, reason, as_json)
+        return
     granted = exceptions.allow(home, record, seconds)
     until = exceptions.when(granted.expires)
     if as_json:

@@ -1,4 +1,4 @@
-"""Asking a running daemon about itself, from the command line. Neither function starts one."""
+"""Asking a running daemon about itself, from the command line. Only `start_daemon` starts one."""
 
 import contextlib
 import fcntl
@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from modgate_adapter.client import connect, exchange, frame
+from modgate_adapter.client.launch import exchange_starting_daemon
 from modgate_adapter.home import Home
 from modgate_engine.errors import ModgateError
 
@@ -16,6 +17,12 @@ STOP_SECONDS = 20
 def daemon_status(home: Home) -> dict[str, Any] | None:
     """The daemon's `pid`, and whether it is of this release (`current`). None if none runs."""
     return _ask(home, b"status")
+
+
+def start_daemon(home: Home) -> None:
+    """Have it run before the first call. If it cannot start, that call will say why."""
+    with contextlib.suppress(OSError), contextlib.chdir("/"):
+        exchange_starting_daemon(str(home.state), str(home.user), frame(b"status", []))
 
 
 def stop_daemon(home: Home) -> bool:

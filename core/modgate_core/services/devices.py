@@ -107,6 +107,9 @@ class Devices:
             query = query.where(alerts.c.id < before)
         return [Alert(*row) for row in self._database.rows(query.order_by(alerts.c.id.desc()).limit(limit))]
 
+    def alert_count(self) -> int:
+        return int(self._database.rows(sa.select(sa.func.count()).where(alerts.c.dismissed.is_(None)))[0][0])
+
     def dismiss_alert(self, actor: Actor, alert: int) -> None:
         """The record keeps its flag."""
         with self._audit.change(actor) as change:

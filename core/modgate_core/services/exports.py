@@ -5,7 +5,6 @@ import hashlib
 import io
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,7 +12,7 @@ from modgate_core.errors import Conflict
 from modgate_core.services.audit import Actor, Audit, now
 from modgate_core.services.decisions import Decisions, Query, keys_of_run
 from modgate_core.services.keys import Keys
-from modgate_core.store.database import Database
+from modgate_core.store.database import Database, Row
 from modgate_core.store.tables import decisions, devices, envelopes, packs, runs, split_key
 from modgate_engine.ledger.ledger import timestamp
 from modgate_engine.statements import ExportEnd, KeptPack, Receipt
@@ -89,7 +88,7 @@ class Exports:
                 yield from self._records(run.id, first.follows.sequence, last.head.sequence, sent)
         yield self._keys.sign(ExportEnd(receipts=receipts.hexdigest(), scope=scope, time=timestamp(now()))) + "\n"
 
-    def _ends(self, run: sa.Row[Any], since: datetime | None, until: datetime | None) -> tuple[Link, Link] | None:
+    def _ends(self, run: Row, since: datetime | None, until: datetime | None) -> tuple[Link, Link] | None:
         """The run's first and last record in the period. All between them go too, whatever their clocks said."""
         within = sa.select(decisions.c.key).where(keys_of_run(decisions.c.key, run.id, run.pruned, run.sequence))
         if since:

@@ -84,7 +84,7 @@ class Fleet:
     def rejoin(self, rejoin: Rejoin, header: str, path: str, body: bytes) -> None:
         """Take back a device that enrolled after the backup from which core was restored."""
         key = _public_key(rejoin.public_key)
-        self._check_signature(key, header, "POST", path, body)
+        self.check_signature(key, header, "POST", path, body)
         assignment = self._assignment(rejoin.assignment, key_id(key))
         if not assignment:
             raise Unauthenticated("Core does not know this device. Enrol it again.")
@@ -111,10 +111,12 @@ class Fleet:
         key, serial = parse_public_key(row.public_key), (row.epoch, row.number)
         return Member(device, row.name, key, row.group_name, serial, row.digest, row.has_grants)
 
-    def authenticate(self, header: str, method: str, path: str, body: bytes) -> Member:
-        member = self.member(claimed_device(header))
-        self._check_signature(member.key, header, method, path, body)
-        return member
+    def check_signature(self, key: PublicKey, header: str, method: str, path: str, body: bytes) -> None:
+        _, moment, signature = _credentials(header)
+        if not protocol.is_signed(key, signature, self._keys.organisation, moment, method, path, body):
+            raise Unauthenticated("The request is not signed by this device's key for this core.")
+        if abs(moment - time.time()) > protocol.MAX_CLOCK_SKEW_SECONDS:
+            raise WrongClock("The request is too old, or the device's clock is far from core's.")
 
     def report(self, member: Member, report: Report) -> Member:
         """Note the device's state. If it holds a bundle that it cannot leave for its group's, issue a higher one."""
@@ -185,13 +187,6 @@ class Fleet:
         except VerificationError:
             return None
         return assignment if assignment.device == device else None
-
-    def _check_signature(self, key: PublicKey, header: str, method: str, path: str, body: bytes) -> None:
-        _, moment, signature = _credentials(header)
-        if not protocol.is_signed(key, signature, self._keys.organisation, moment, method, path, body):
-            raise Unauthenticated("The request is not signed by this device's key for this core.")
-        if abs(moment - time.time()) > protocol.MAX_CLOCK_SKEW_SECONDS:
-            raise WrongClock("The request is too old, or the device's clock is far from core's.")
 
 
 def claimed_device(header: str) -> str:

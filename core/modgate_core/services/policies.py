@@ -13,7 +13,7 @@ from modgate_core.errors import Conflict, CoreError, NotFound
 from modgate_core.protocol import DEFAULT_GROUP
 from modgate_core.services.audit import CORE, Actor, Audit, Change, now
 from modgate_core.services.keys import Keys
-from modgate_core.store.database import Database
+from modgate_core.store.database import Database, Select
 from modgate_core.store.tables import devices, drafts, groups, packs, revisions
 from modgate_engine.bundles import Bundle, Content, Manifest, Source
 from modgate_engine.bundles.vetting import vet
@@ -205,7 +205,10 @@ class Policies:
 
     def draft(self, group: str) -> Draft | None:
         row = self._database.row(drafts.select().filter_by(group_name=group))
-        return Draft(**row._asdict() | {"source": Source.model_validate_json(row.source)}) if row else None
+        if not row:
+            return None
+        source = Source.model_validate_json(row.source)
+        return Draft(group, row.based_on, row.message, row.author, row.saved, row.staged, source)
 
     def save_draft(
         self,
@@ -316,7 +319,7 @@ def _check_is(wanted: Bundle, signed: Bundle) -> None:
         raise CoreError("The bundle does not hold what its files build here. Sign with core's release of modgate.")
 
 
-def _revision_query(columns: sa.Select, group: str, number: int | None) -> sa.Select:
+def _revision_query(columns: Select, group: str, number: int | None) -> Select:
     query = columns.where(revisions.c.group_name == group)
     if number is None:
         return query.order_by(revisions.c.number.desc()).limit(1)

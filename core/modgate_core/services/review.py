@@ -3,7 +3,6 @@
 import threading
 import time
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,7 +10,7 @@ from modgate_core.services.decisions import keys_of_run
 from modgate_core.services.devices import raise_alert
 from modgate_core.services.exceptions import Exceptions
 from modgate_core.services.policies import Policies
-from modgate_core.store.database import Database
+from modgate_core.store.database import Database, Row
 from modgate_core.store.tables import decision_rules, decisions, devices, envelopes, record_key, runs, split_key
 from modgate_engine.errors import EvaluationError, PolicyError
 from modgate_engine.evidence import Replayer
@@ -74,7 +73,7 @@ class Review:
             after = split_key(key)[1]
         return after
 
-    def _replay(self, run: sa.Row[Any]) -> int:
+    def _replay(self, run: Row) -> int:
         query = sa.select(envelopes.c.envelope).where(keys_of_run(envelopes.c.key, run.id, run.replayed))
         enrolled_after = (run.history or {}).get(run.chain, 0)
         reached, faults, published = run.replayed, list[tuple[Record, str]](), dict[str, Pack | None]()
@@ -95,7 +94,7 @@ class Review:
         self._store(run, reached, faults)
         return int(reached - run.replayed)
 
-    def _store(self, run: sa.Row[Any], reached: int, faults: list[tuple[Record, str]]) -> None:
+    def _store(self, run: Row, reached: int, faults: list[tuple[Record, str]]) -> None:
         with self._database.write() as connection:
             connection.execute(
                 runs.update().where(runs.c.id == run.id, runs.c.replayed < reached).values(replayed=reached)

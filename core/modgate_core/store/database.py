@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from alembic import command
@@ -13,6 +13,13 @@ from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
 from modgate_core.errors import CoreError, NotFound, Unavailable
+from modgate_core.store.tables import organisation
+
+if TYPE_CHECKING:
+    Row = sa.Row[*tuple[Any, ...]]
+    Select = sa.Select[*tuple[Any, ...]]
+else:
+    Row, Select = sa.Row, sa.Select
 
 _MIGRATION_LOCK = 0x6D6F6467
 
@@ -37,13 +44,16 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    def rows(self, query: sa.Executable) -> list[sa.Row[Any]]:
+    def rows(self, query: sa.Executable) -> list[Row]:
         with self.read() as connection:
             return list(connection.execute(query))
 
-    def row(self, query: sa.Executable) -> sa.Row[Any] | None:
+    def row(self, query: sa.Executable) -> Row | None:
         with self.read() as connection:
             return connection.execute(query).first()
+
+    def ping(self) -> None:
+        self.row(sa.select(organisation.c.id))
 
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)

@@ -2,7 +2,6 @@
 
 from modgate_engine.bundles.bundle import Content
 from modgate_engine.bundles.source import Source
-from modgate_engine.contained import compile_apart
 from modgate_engine.errors import PolicyError
 from modgate_engine.rego.testing import run_tests
 
@@ -10,7 +9,6 @@ from modgate_engine.rego.testing import run_tests
 def vet(source: Source) -> Content:
     """Check, compile and test it, each in a throwaway process. Raises PolicyError, one fault to a line."""
     content = source.content()
-    compile_apart(content.pack)
     failed = [result for result in run_tests(content.pack).results if not result.passed]
     if failed:
         raise PolicyError("\n".join(f"{test.file}:{test.line}: {test.name} failed: {test.message}" for test in failed))

@@ -1,0 +1,82 @@
+"""The routes that devices call."""
+
+from typing import Annotated
+
+from fastapi import Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from modgate_core import protocol
+from modgate_core.api.changes import Changes
+from modgate_core.api.routing import TheActor, TheCore, TheMember, bearer, router
+from modgate_core.protocol import Digests, ExceptionAnswer, Heads, Orders, Uploaded, Welcome
+
+joining = router("enroll")
+returning = router("returning device")
+member = router("device")
+uploading = router("device", protocol.MAX_BATCH_BYTES)
+
+
+@joining.post("/v1/enroll")
+def enroll(core: TheCore, actor: TheActor, request: Request, enrolment: protocol.Enrolment) -> Welcome:
+    return core.fleet.enrol(actor, bearer(request), enrolment)
+
+
+@returning.post("/v1/device/rejoin", status_code=204)
+async def rejoin(core: TheCore, request: Request, proof: protocol.Rejoin) -> None:
+    """For a device that core has forgotten, because it was restored from an earlier backup."""
+    signed = request.headers["authorization"], request.url.path, await request.body()
+    await run_in_threadpool(core.fleet.rejoin, proof, *signed)
+
+
+@member.post("/v1/device/orders")
+async def orders(core: TheCore, device: TheMember, request: Request, report: protocol.Report) -> Orders:
+    """Report, and long-poll for the group, bundle, keys and exceptions to hold."""
+    answer = await run_in_threadpool(lambda: core.fleet.orders(core.fleet.report(device, report), report.nonce))
+    if answer.tag != report.seen or not report.wait:
+        return answer
+    changes: Changes = request.app.state.changes
+    await changes.wait([device.id, device.group], request.state.tick, report.wait)
+    return await run_in_threadpool(lambda: core.fleet.orders(core.fleet.member(device.id), report.nonce))
+
+
+@member.get("/v1/device/bundles/{revision}", response_class=Response)
+def bundle(core: TheCore, device: TheMember, revision: Annotated[int, Path(ge=1, lt=2**31)]) -> Response:
+    """A bundle of the device's own group."""
+    return Response(core.policies.archive(device.group, revision), media_type="application/gzip")
+
+
+@member.post("/v1/device/heads")
+def heads(core: TheCore, device: TheMember, history: protocol.History) -> Heads:
+    """Where the device's chains end on core, and so where an upload resumes."""
+    return Heads(heads=core.ingest.heads(device, history))
+
+
+@member.post("/v1/device/missing-packs")
+def missing_packs(core: TheCore, named: Digests) -> Digests:
+    return Digests(digests=core.ingest.missing_packs(named.digests))
+
+
+@uploading.post("/v1/device/packs", status_code=204)
+async def keep_pack(core: TheCore, device: TheMember, request: Request) -> None:
+    await run_in_threadpool(core.ingest.keep_pack, device, await request.body())
+
+
+@uploading.post("/v1/device/evidence")
+async def upload(core: TheCore, device: TheMember, request: Request) -> Uploaded:
+    """Envelopes as JSON Lines, oldest first. Sending one again changes nothing."""
+    uploaded = await run_in_threadpool(core.ingest.take, device, await request.body())
+    request.app.state.metrics.count_upload(uploaded)
+    return uploaded
+
+
+@member.post("/v1/device/exceptions")
+def ask_for_exception(core: TheCore, device: TheMember, ask: protocol.ExceptionAsk) -> ExceptionAnswer:
+    return ExceptionAnswer.model_validate(core.exceptions.ask(device.id, ask), from_attributes=True)
+
+
+@member.post("/v1/device/leave", status_code=204)
+def leave(core: TheCore, device: TheMember) -> None:
+    core.fleet.leave(device)
+
+
+ROUTERS = (joining, returning, member, uploading)
