@@ -1,9 +1,12 @@
+import json
 import shlex
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from modgate_engine import Event
+from modgate_engine.facts import facts
 from modgate_engine.redaction import (
     REDACTED,
     mask_secrets,
@@ -14,6 +17,7 @@ from modgate_engine.redaction import (
     secret_kinds,
     summarise,
 )
+from tests.authoring.packs import WORKSPACE
 
 # Built from parts, so that no scanner takes this file for a leak.
 RANDOM = "q7Zr2Lm9Xv4Kp8Tn3Wb6Yc1Hd5Jf0Gs7Ae2U"
@@ -117,6 +121,12 @@ def test_a_secret_leaves_the_arguments_and_the_others_stay(template):
     for before, after in zip(args, redact_args(name, args), strict=True):
         assert "hunter2" not in after
         assert after == before or "hunter2" in before
+
+
+@pytest.mark.parametrize("template", [*COMMANDS, *TEXTS[:8], "DB_PASSWORD=SECRET; migrate $DB_PASSWORD"])
+def test_a_secret_reaches_neither_the_facts_nor_the_recorded_call(template):
+    found = facts(Event("Bash", {"command": template.replace("SECRET", "hunter2")}, cwd=WORKSPACE.root), WORKSPACE)
+    assert "hunter2" not in json.dumps([found.document, found.call])
 
 
 @pytest.mark.parametrize("command", HARMLESS)

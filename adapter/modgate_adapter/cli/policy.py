@@ -12,7 +12,8 @@ import typer
 from modgate_adapter.cli import bundles, replay_report
 from modgate_adapter.cli.history import _moment as moment
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
-from modgate_adapter.config import read_config
+from modgate_adapter.config import PolicySettings
+from modgate_adapter.guard import Guard
 from modgate_adapter.home import Home
 from modgate_adapter.hosts.payloads import parse_payload
 from modgate_adapter.layers import PROJECT_LAYER, set_trust
@@ -119,8 +120,9 @@ def replay(
     """Show which of this machine's past decisions a pack would alter."""
     root = _existing(folder)
     layer = layer or _layer_of(root)
-    home = Home.from_environment()
-    settings, ledger = read_config(home.config).policy, Ledger(home.ledger)
+    with Guard(Home.from_environment()) as guard:
+        settings = PolicySettings() if guard.fleet.get() else guard.config.get().policy
+    ledger = Ledger(guard.home.ledger)
     records = _records(ledger, Filter(since=since and moment(since)))
     if _layer_of(root) == "project":
         records = (record for record in records if Path(record.cwd).resolve().is_relative_to(root.resolve().parents[1]))
