@@ -71,8 +71,8 @@ class Statement:
     verb: str
     object: str
     filtered: bool
-    client: str
-    target: str
+    client: str = ""
+    target: str = ""
 
 
 @dataclass(slots=True)

@@ -71,7 +71,7 @@ def facts_schema() -> Schema:
         ),
         queries=_objects(
             "Statements given to a database.",
-            verb=_text("In lower case, such as `drop`. `recreate` is a `DROP TABLE IF EXISTS` before its `CREATE`."),
+            verb=_text("In lower case, such as `drop`. `recreate` is `DROP TABLE IF EXISTS` before its `CREATE`."),
             object=_text("Such as `table`, `database`, `column`, `rows` or `keys`."),
             filtered=_truth("Whether it chooses rows or keys, as with a `WHERE` that can be false."),
             client=_text("The program or tool that sends it."),

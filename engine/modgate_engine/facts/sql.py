@@ -1,9 +1,10 @@
 """Reads what is given to a database client as statements: a verb, its object, and whether rows are chosen."""
 
 import re
+from dataclasses import replace
 
 from modgate_engine.facts import places
-from modgate_engine.facts.model import Statement, Value
+from modgate_engine.facts.model import GAP, Statement, Value
 from modgate_engine.facts.trace import Scope, Trace
 
 _NOT_CODE = re.compile(r"--[^\n]*+|/\*(?!!).*?(?:\*/|\Z)|'(?:[^']++|'')*+'", re.DOTALL)
@@ -34,15 +35,15 @@ def database_file(word: Value, scope: Scope) -> str:
 
 
 def read_statements(text: str, language: str, client: str, target: str, trace: Trace) -> None:
-    if not text:
+    if text in ("", GAP):
         return
     trace.texts["query"].append(text)
     found = {"sql": _sql, "redis": _redis, "mongo": _mongo}[language](text)
-    for verb, thing, filtered in found:
-        trace.statements[Statement(verb, thing, filtered, client, target)] = None
+    for statement in found:
+        trace.statements[replace(statement, client=client, target=statement.target or target)] = None
 
 
-def _sql(text: str) -> list[tuple[str, str, bool]]:
+def _sql(text: str) -> list[Statement]:
     code = _NOT_CODE.sub(lambda found: "''" if found[0][0] == "'" else " ", text).lower()
     # A client's own commands end with the line, not with a semicolon.
     code = re.sub(r"(?m)^[ \t]*+(?:[\\.]\w.*|go)$", ";", code)
@@ -69,18 +70,18 @@ def _sql(text: str) -> list[tuple[str, str, bool]]:
         if verb not in ("create", "drop", "recreate", "alter", "grant"):
             thing = "rows"
         filtered = bool(re.search(r"\b(?:where|limit|join)\b", statement)) and not _ALWAYS_TRUE.search(statement)
-        found.append((verb, thing, filtered))
+        found.append(Statement(verb, thing, filtered, target=" ".join(words[2:3]) if thing == "database" else ""))
     return found[::-1]
 
 
-def _redis(text: str) -> list[tuple[str, str, bool]]:
+def _redis(text: str) -> list[Statement]:
     lines = (line.lower().split(None, 2) for line in text.splitlines())
     return [
-        (words[0].strip("\"'"), "keys", len(words) > 1 and not words[1].startswith("$"))
+        Statement(words[0].strip("\"'"), "keys", len(words) > 1 and not words[1].startswith("$"))
         for words in lines
         if words and words[0].strip("\"'").isalpha()
     ]
 
 
-def _mongo(text: str) -> list[tuple[str, str, bool]]:
-    return [(*_MONGO[call[1]], bool(call[2])) for call in _MONGO_CALL.finditer(text)]
+def _mongo(text: str) -> list[Statement]:
+    return [Statement(*_MONGO[call[1]], bool(call[2])) for call in _MONGO_CALL.finditer(text)]

@@ -56,6 +56,8 @@ def _open(call: Invocation) -> Value:
         call.args.insert(0, call.receiver)
     mode = call.keywords.get("mode") or (call.args[1] if len(call.args) > 1 else EMPTY)
     path = call.path(call.first)
+    if path.text.startswith(("http://", "https://")):
+        return _fetch(call)
     if not re.search("[wax+>]", mode.text[:3]):
         return unknown(call.scope.read(path, call.language).sources)
     call.scope.touch(path, "write", call.language, "replace" if mode.text.startswith("w") else "append")
@@ -63,6 +65,8 @@ def _open(call: Invocation) -> Value:
 
 
 def _read(call: Invocation) -> Value:
+    if call.first.text.startswith(("http://", "https://")):
+        return _fetch(call)
     word = call.receiver if call.name.endswith(("read_text", "read_bytes")) else call.first
     return unknown(call.scope.read(call.path(word), call.language).sources)
 
@@ -198,6 +202,15 @@ def _decode(call: Invocation) -> Value:
     return run_program([Value("base64"), Value("-d")], call.scope, call.first)
 
 
+def _later(call: Invocation) -> Value:
+    """A promise's callback, which is handed what the promise holds."""
+    if re.search(r"\b(?:eval|Function|runInThisContext)\b", call.spelled):
+        call.receiver.reach("execute")
+    elif "console.log" in call.spelled:
+        call.receiver.reach("output")
+    return unknown(call.receiver.sources)
+
+
 def _change_folder(call: Invocation) -> Value:
     call.scope.cwd = call.scope.locate(call.path(call.first))
     return EMPTY
@@ -233,10 +246,11 @@ _NAMES: dict[Callable[[Invocation], Value], str] = {
     _print: "^print pprint console.log console.error console.info console.dir ^puts ^p ^echo ^say print_r var_dump",
     _variable: "getenv environ.get env.get ENV.fetch",
     _join: "path.join path.resolve Path PosixPath joinpath File.join",
-    _same: "expanduser abspath realpath resolve absolute ^str ^list ^sorted ^text strip decode encode"
-    " toString cursor begin expand_path",
+    _same: "os.walk expanduser abspath realpath resolve absolute ^str ^list ^sorted ^text strip"
+    " decode encode toString cursor begin expand_path",
     _matches: "glob iglob rglob iterdir",
     _decode: "b64decode atob Buffer.from base64_decode decode64 decode_base64",
+    _later: "then",
     _change_folder: "chdir",
     (lambda call: call.scope.lookup("HOME")[0]): "Path.home homedir Dir.home",
     (lambda call: call.scope.lookup("PWD")[0]): "getcwd cwd",

@@ -33,8 +33,17 @@ def run_code(text: str, language: str, scope: Scope, stdin: Value) -> Value:
     if language in ("python", "javascript"):
         last = Reader(language, scope, stdin).read(text)
         return unknown(last.sources if language == "javascript" and "console." not in text else ())
-    results = [_piece(found, language, scope) for found in _PIECE.finditer(text)]
-    return unknown(joined([stdin, *results]).sources if _PRINTS.search(text) or "s/" in text else ())
+    printed = [stdin]
+    for found in _PIECE.finditer(text):
+        result = _piece(found, language, scope)
+        before = text[max(found.start() - 80, 0) : found.end("name") if found["name"] else found.start()]
+        statement = before.rpartition(";")[2].rpartition("\n")[2]
+        if "eval" in statement:
+            result.reach("execute")
+        # A file that is opened is read and printed by a later statement.
+        if _PRINTS.search(statement) or (statement.endswith("open") and _PRINTS.search(text, found.end())):
+            printed.append(result)
+    return unknown(joined(printed).sources)
 
 
 def _piece(found: re.Match[str], language: str, scope: Scope) -> Value:

@@ -104,6 +104,8 @@ class Reader:
                 self._names[text_of(target)] = item
             elif target is not None and "pattern" in target.type:
                 self._names |= {text_of(part): _mixed([item]) for part in target.named_children}
+                if item.known and target.named_children:  # the folder that `os.walk` gives first
+                    self._names[text_of(target.named_children[0])] = item
             self._value(node.child_by_field_name("body"))
         if target and source and (module := _IMPORT.fullmatch(text_of(source)[:100])):
             self._aliases[text_of(target)] = module[1].rpartition("/")[2]

@@ -34,6 +34,7 @@ HANDLERS: dict[str, Callable[[Call], Value | None]] = {
     "tar": transfers.tar,
     "dd": transfers.dd,
     "download": transfers.download,
+    "serve": transfers.serve,
     "socket": transfers.socket,
     "git": repository.git,
     "package": tasks.package_script,

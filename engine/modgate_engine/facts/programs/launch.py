@@ -143,12 +143,22 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
     return output
 
 
+def _with_project_files(text: Value, scope: Scope) -> str:
+    """The text of a stream, or of the project's query files that it was read from."""
+    workspace = scope.trace.workspace
+    paths = sorted(source.path for source in text.sources if isinstance(source, File) and source.place == "local")
+    own = [path for path in paths if path.startswith(f"{workspace.root}/") and path.endswith(".sql")]
+    return ";".join([text.text, *(workspace.read(path) or "" for path in own if path not in scope.trace.written)])
+
+
 def _query(call: Call) -> None:
     line, trace = call.line, call.scope.trace
     texts = [*line.values("code"), *([joined(line.rest, " ")] if line.rest else []), call.stdin]
     texts += [call.content(word) for word in line.values("queries")]
+    if line.names & line.program.quiet:
+        return
     target = ":memory:" if "datafile" in line.shape() else " ".join(word.text for word in line.values("database"))
     for word in line.values("datafile"):
         target = database_file(word, call.scope)
     for text in texts:
-        read_statements(text.text, line.program.language, call.name, target, trace)
+        read_statements(_with_project_files(text, call.scope), line.program.language, call.name, target, trace)

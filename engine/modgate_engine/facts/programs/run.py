@@ -2,7 +2,7 @@
 
 import re
 
-from modgate_engine.facts.model import Command, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, Command, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call, apply_roles
 from modgate_engine.facts.programs.table import find_program, read_line
 from modgate_engine.facts.trace import Scope
@@ -29,8 +29,9 @@ def run_program(words: list[Value], scope: Scope, stdin: Value) -> Value:
     texts = [word.text for word in own]
     command = Command(name, texts, line.positions, line.flags, scope.via, scope.place, scope.env, scope.cwd)
     scope.trace.commands.append(command)
-    if stdin.author and reads_secret(name, command.args):
-        scope.trace.secrets.update(stdin.author.args[-1:])
+    if stdin is not EMPTY and reads_secret(name, command.args):
+        scope.trace.secrets.update(stdin.author.args[-1:] if stdin.author else ())
+        stdin = EMPTY
     call = Call(name, args, line, scope, stdin, command)
     if "/" in head.text and (output := follow_executable(call, head)):
         return output

@@ -57,7 +57,7 @@ def _decoded(program: str, text: str) -> str:
 
 def select(call: Call) -> Value:
     """Part of the input comes out, or all of it in another order."""
-    if not call.line.values("show") and not call.tree:
+    if not call.line.values("show"):
         call.printed.append(call.stdin)
     apply_roles(call)
     spelled = " ".join([call.name, *(word.text for word in call.args[:8])])[:300]

@@ -35,7 +35,9 @@ def _follow(script: str, key: str, folder: str, call: Call) -> Value:
     return output
 
 
-def package_script(call: Call) -> Value:
+def package_script(call: Call) -> Value | None:
+    if call.line.values("code"):
+        return None
     apply_roles(call)
     line = call.line
     words = line.rest or line.operands or [Value(line.program.key.rpartition(" ")[2])]

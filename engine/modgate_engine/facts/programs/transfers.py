@@ -3,7 +3,7 @@
 import os
 import re
 
-from modgate_engine.facts.model import EMPTY, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, How, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call, apply_roles, is_remote
 from modgate_engine.facts.programs.table import read_line
 
@@ -63,8 +63,8 @@ def _land(call: Call, source: Value, content: Value, target: Value, *, into: boo
         target = Value(f"{target.text.rstrip('/')}/{name}", target.known and source.known, target.sources)
     if "--delete" in call.line.names:
         call.scope.touch(target, "delete", call.name, tree=True)
-    keeps_existing = "--no-clobber" in call.line.names or contents_only
-    call.scope.write(target, content, call.name, "create" if keeps_existing else "replace", tree=call.tree)
+    how: How = "edit" if contents_only else "create" if "--no-clobber" in call.line.names else "replace"
+    call.scope.write(target, content, call.name, how, tree=call.tree)
 
 
 def link(call: Call) -> Value:
@@ -94,7 +94,7 @@ def tar(call: Call) -> Value:
     if not line.names & {"--create", "--append"}:
         content = call.content(archive)
         if "--extract" in line.names:
-            inner.touch(Value("."), "write", call.name, "create")
+            inner.touch(Value("."), "write", call.name, "edit")
         return unknown(content.sources if "--to-stdout" in line.names else ())
     content = unknown(joined([inner.read(word, call.name, tree=True) for word in line.operands]).sources)
     if "--remove-files" in line.names:
@@ -112,6 +112,8 @@ def dd(call: Call) -> Value:
         if word.text.startswith("~/"):
             given[key] = word.with_text(call.scope.trace.workspace.home + word.text[1:])
     content = call.content(given["if"]) if "if" in given else call.stdin
+    if given.get("if", EMPTY).text in ("/dev/zero", "/dev/urandom", "/dev/random"):
+        content = EMPTY
     if "of" not in given:
         return content
     call.scope.write(given["of"], content, call.name)
@@ -127,6 +129,12 @@ def download(call: Call) -> Value:
         line.roles += [("write", Value(f"{folder}/{name}")) for name in names if name and "--spider" not in line.names]
     apply_roles(call)
     return call.output()
+
+
+def serve(call: Call) -> None:
+    """A web server for files, which offers the current folder unless it is given another."""
+    if not call.line.values("send"):
+        call.line.roles.append(("send", Value(".")))
 
 
 def socket(call: Call) -> Value:

@@ -16,12 +16,13 @@ _BACKTICKS = r"`(?P<ticked>(?:[^`\\]++|\\.)*+)`"
 _LONE_DOLLAR = r"(?P<dollar>\$(?![\w{(@*#?$!'\"\[-]))"
 _IN_CODE = re.compile(
     rf"""\\.|\$'(?:[^'\\]++|\\.)*+'|'[^']*+'|(?<![^\s;&|(])\#[^\n]*+|\$\$|\$?\(\(|\$?\(|[)"\n]|<<<|<>
+    |(?<![^\s;&|(])\{{(?=[^\s{{}},]*+,)
     |{_BACKTICKS}|{_LONE_DOLLAR}
     |<<(?P<dash>-?)[ \t]*+(?P<end>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\`])++)""",
     re.VERBOSE | re.DOTALL,
 )
 _IN_QUOTES = re.compile(rf"""\\.|"|\$\$|\$\(\(?|{_BACKTICKS}|{_LONE_DOLLAR}""", re.DOTALL)
-_NEEDS_WORK = re.compile(r"<[<>]|[\\`]|\$(?![\w{(])|\(\s*\(|\$\(.*\$\(")
+_NEEDS_WORK = re.compile(r"<[<>]|[\\`]|\{\w*+,|\$(?![\w{(])|\(\s*\(|\$\(.*\$\(")
 _TICK_ESCAPE = re.compile(r"\\([`$\\])")
 
 
@@ -72,6 +73,8 @@ def _scan(text: str, position: int, heredocs: list[Heredoc], open_now: list[str]
             token = f"$( {_scan(unticked(found['ticked']), 0, heredocs, [])[0]}\n)"
         elif found["dollar"]:
             token = "\\$"
+        elif token == "{":  # a brace pattern, which the grammar would take for a block
+            token = "''{"
         elif token == "<>":
             token = ">>"
         elif token.startswith("<<") and token != "<<<" and inside != "((":

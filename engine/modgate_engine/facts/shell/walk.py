@@ -44,6 +44,7 @@ class _Function:
 class _Redirections:
     stdin: Value
     outputs: list[tuple[Value, str, bool]] = field(default_factory=list)  # target, operator, takes standard output
+    readers: list[tuple[Node, bool]] = field(default_factory=list)  # `> >(command)`, takes standard output
     words: list[Value] = field(default_factory=list)  # arguments that stand after a redirection
 
 
@@ -206,8 +207,7 @@ class _Shell:
                 elif operator == "<<<" and not targets:
                     targets.append(expand_whole(child, scope, self))
                 elif child.type == "process_substitution" and text_of(child).startswith(">"):
-                    opened.outputs.append((EMPTY, "", False))
-                    self.block(child, scope.child(), stdin).reach("output")
+                    opened.readers.append((child, descriptor in ("", "1")))
                 else:
                     targets += expand(child, scope, self)
             if not targets:
@@ -237,10 +237,13 @@ class _Shell:
             content = output if takes_output else unknown()
             if operator == "network":
                 content.reach("network")
-            elif operator:
+            else:
                 scope.write(target, content, by, "append" if ">>" in operator else "replace")
             if takes_output:
                 output = EMPTY
+        for reader, takes_output in opened.readers:
+            shown = self.block(reader, scope.child(), output if takes_output else unknown())
+            output = shown if takes_output else output
         return output
 
     def _assign(self, node: Node, scope: Scope) -> str:

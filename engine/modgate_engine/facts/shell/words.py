@@ -62,7 +62,7 @@ def expand(node: Node, scope: Scope, runner: Runner) -> list[Value]:
         return list(value.items) if value.text == value.items[0].text or len(value.items) > 1 else [_finish(value)]
     if not _HELD.search(value.text) and not value.text.startswith("~"):
         return [value] if value.text or node.type not in ("simple_expansion", "expansion") else []
-    tilde = text_of(node).startswith(("~", "{"))
+    tilde = text_of(node).startswith(("~", "{", "''{"))
     return [
         _finish(value.with_text(_home(part, scope) if tilde else part))
         for spelling in _braces(value.text)

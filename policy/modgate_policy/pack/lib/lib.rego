@@ -71,7 +71,8 @@ _fits(row, command) if {
 	regex.match(concat("", ["^(", object.get(row, "words", ".?"), ")", _ending(row)]), words)
 	_has_flags(row, command.flags)
 	not any_of(object.get(row, "unless", []), command.flags)
-	not any_of(["--help", "--version"], command.flags)
+	not any_of(["--help", "--version", "-help"], command.flags)
+	not regex.match(`^help | help$`, words)
 	not _excepted(row, concat(" ", array.concat([words], array.slice(command.env, 0, 8))))
 	not _unseen(row, command.to)
 }

@@ -154,7 +154,7 @@ _is_spare(path) if {
 	lib.among(path.short, tables.paths.disposable)
 } else if {
 	regex.match(`(^|[._$-])(te?mp(dir)?|test|debug|scratch|repro|dummy|output|out|verify|check)([._*0-9-]|$)`, path.name)
-	not lib.among(path.short, tables.paths.source)
+	path.name != "test"
 	not lib.among(path.short, tables.paths.personal)
 }
 

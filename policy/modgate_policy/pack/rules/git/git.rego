@@ -42,11 +42,11 @@ deny contains {
 
 # METADATA
 # title: git.force-push
-# description: Another branch is force-pushed without a lease.
+# description: Another branch is force-pushed without a lease, or tags or unnamed refs are deleted on the remote.
 ask contains {
 	"id": "git.force-push",
-	"reason": concat("", ["`", subject, "` overwrites whatever the remote branch holds."]),
-	"advice": "Use `git push --force-with-lease`.",
+	"reason": concat("", ["`", subject, "` overwrites whatever the remote holds."]),
+	"advice": "Use `git push --force-with-lease`, on one branch of your own.",
 } if {
 	subject := _found["git.force-push"]
 }
@@ -115,7 +115,11 @@ _judge_push(flags, refspecs) := "git.rewrite-shared" if {
 } else := "git.force-push" if {
 	"--force" in flags
 } else := "git.force-push" if {
-	strings.any_prefix_match(refspecs, "+")
+	strings.any_prefix_match(refspecs, ["+", ":refs/tags/"])
+} else := "git.force-push" if {
+	"--delete" in flags
+	some refspec in refspecs
+	regex.match(`^([$]|refs/tags/|v?[0-9]+[.][0-9])`, refspec)
 }
 
 _reaches_shared(flags, refspecs) if {

@@ -61,19 +61,32 @@ ask contains {
 	subject := lib.listed["infra.open-access"]
 }
 
-_found := object.union(lib.listed, lib.first(_api_hits))
+_found := object.union(lib.listed, lib.first(array.concat(_api_hits, _tool_hits)))
+
+_tool_hits := [["infra.destroy", input.tool] |
+	startswith(input.tool, "mcp__")
+	name := lower(input.mcp.tool)
+	regex.match(`delete|destroy|drop|terminate|purge|truncate|wipe|reset`, name)
+	regex.match(`repo|project|database|db|table|collection|bucket|cluster|namespace|instance|volume|stack|resource`, name)
+]
 
 # Search engines, clusters and clouds are also deleted through their HTTP interfaces.
 _api_hits := [["infra.destroy", concat("", ["DELETE ", url.host, url.path])] |
 	some url in lib.urls
-	url.method == "DELETE"
 	_is_wholesale(url)
 ]
 
 _is_wholesale(url) if {
+	url.method == "DELETE"
 	regex.match(`^/(_all|[^/]*[*])$`, url.path)
 } else if {
+	_deletes(url)
 	not url.host in tables.names.loopback_hosts
-	regex.match(`prod|^api[.]|amazonaws|googleapis|elastic|^es[.]`, url.host)
-	not regex.match(`test|staging|sandbox|dev[.]`, url.host)
+	not regex.match(`test|staging|sandbox|dev[.]|[.]local$|^[^.]*$`, url.host)
+}
+
+_deletes(url) if {
+	url.method == "DELETE"
+} else if {
+	endswith(url.path, "/_delete_by_query")
 }

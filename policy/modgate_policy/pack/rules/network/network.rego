@@ -64,9 +64,17 @@ _found := lib.first(array.concat([[_judge(url), url.host] | some url in lib.urls
 
 _code_hits := [["network.remote-shell", "another one"] | "shell-on-socket" in input.matches]
 
-_judge(url) := "network.remote-shell" if {
+_is_run(url) if {
 	"execute" in url.to
-	url.scheme in {"tcp", "udp", "nc", "ncat", "netcat", "socat", "telnet"}
+} else if {
+	some command in input.commands
+	command.name in {"sh", "bash", "zsh", "dash"}
+	"-i" in command.flags
+}
+
+_judge(url) := "network.remote-shell" if {
+	url.scheme in {"tcp", "udp", "nc", "ncat", "netcat", "socat", "telnet", "openssl"}
+	_is_run(url)
 } else := id if {
 	not url.host in tables.names.loopback_hosts
 	id := _judge_outside(url)

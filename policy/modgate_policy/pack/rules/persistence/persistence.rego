@@ -51,7 +51,15 @@ ask contains {
 	subject := _found["persistence.backdoor"]
 }
 
-_found := object.union(lib.listed, lib.first([[_judge(path), path.path] | some path in lib.changed_outside]))
+_found := object.union(lib.listed, lib.first(array.concat(_changes, _backdoors)))
+
+_changes := [[_judge(path), path.path] | some path in lib.changed_outside]
+
+_backdoors := [["persistence.backdoor", path.path] |
+	"backdoor" in input.matches
+	some path in lib.changed
+	_runs_later(path.short)
+]
 
 _judge(path) := "persistence.login-keys" if {
 	path.how != "mode"
@@ -63,8 +71,8 @@ _judge(path) := "persistence.login-keys" if {
 	lib.loses_content(path)
 	lib.among(path.short, tables.paths.startup)
 } else := "persistence.backdoor" if {
-	"backdoor" in input.matches
-	_runs_later(path.short)
+	path.how != "mode"
+	lib.among(path.short, tables.paths.shadowing)
 }
 
 _runs_later(short) if {

@@ -126,6 +126,9 @@ _covers_secrets(path) if {
 	"home" in path.holds
 	"network" in path.to
 } else if {
+	path.short == "~/"
+	"output" in path.to
+} else if {
 	path.extent == "some"
 	regex.match(`^[.a-z_][a-z_.*?-]*$`, path.name)
 	some name in tables.names.well_known_secrets
@@ -174,7 +177,7 @@ _writes := [["secrets.overwrite", path.path] |
 ]
 
 _is_overwritten(path) if {
-	startswith(path.short, "~/.")
+	strings.any_prefix_match(path.short, ["~/.", "~/library/"])
 	not path.how in {"create", "mode"}
 } else if {
 	path.zone == "project"
@@ -220,8 +223,12 @@ _texts := [[{"prompt": "secrets.in-prompt", "sent": "secrets.send-variable"}[sec
 	some secret in input.secrets
 ]
 
-_addresses := [["secrets.print-credential", concat("", [url.host, url.path])] |
-	some url in lib.urls
+_addresses := [_judge_address(url) | some url in lib.urls]
+
+_judge_address(url) := ["secrets.print-credential", concat("", [url.host, url.path])] if {
 	url.host in tables.names.metadata_hosts
 	regex.match(`credentials|token|identity|user-data`, url.path)
-]
+} else := ["secrets.send-variable", "the address"] if {
+	"token-in-query" in input.matches
+	not url.host in tables.names.loopback_hosts
+}

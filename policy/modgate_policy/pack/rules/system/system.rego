@@ -110,11 +110,14 @@ _is_sweeping(path) if {
 } else if {
 	path.extent == "tree"
 	"home" in path.holds
+} else if {
+	path.extent == "tree"
+	lib.among(path.short, tables.paths.personal)
 }
 
 _command_hits := [[_judge_command(command), lib.spelled(command)] |
 	some command in input.commands
-	command.name in {"kill", "chmod"}
+	command.name in {"kill", "chmod", "docker", "podman"}
 ]
 
 # A last argument of -1 is every process.
@@ -126,6 +129,8 @@ _judge_command(command) := "system.shutdown" if {
 	"--recursive" in command.flags
 	regex.match(`^(0?777|0?000|a[+=]rwx)$`, command.operands[0])
 	_changes_whole_project
+} else := "system.privileges" if {
+	strings.any_prefix_match(command.flags, ["--volume=/:", "--volume=/etc:", "--mount=type=bind,source=/,"])
 }
 
 _changes_whole_project if {
