@@ -2,6 +2,7 @@
 
 import json
 import re
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ class Evaluator:
 
     def __init__(self, modules: Mapping[str, str], data: Mapping[str, Any], entrypoints: Sequence[str]) -> None:
         self._interpreter = regopy.Interpreter()
+        # regopy's objects print errors if they are freed while Python shuts down; a finalizer runs before that.
+        weakref.finalize(self, vars(self).clear)
         self._interpreter.log_level = regopy.LogLevel.NONE
         self._interpreter.strict_built_in_errors = True
         for name, source in modules.items():
@@ -37,12 +40,18 @@ class Evaluator:
 
     def evaluate(self, entrypoint: str, document: Mapping[str, Any]) -> Any:
         """The entrypoint's value for a document of plain facts. An error or an undefined value raises."""
+        return self.evaluate_all([entrypoint], document)[0]
+
+    def evaluate_all(self, entrypoints: Sequence[str], document: Mapping[str, Any]) -> list[Any]:
         try:
             self._interpreter.set_input(regopy.Input(document))
-            output = self._interpreter.query_bundle_entrypoint(self._bundle, entrypoint)
+            return [self._value(entrypoint) for entrypoint in entrypoints]
         except (regopy.RegoError, ValueError):
             # The text of these errors can hold the input.
             raise EvaluationError("regopy could not evaluate the pack; run `modgate policy check` on it") from None
+
+    def _value(self, entrypoint: str) -> Any:
+        output = self._interpreter.query_bundle_entrypoint(self._bundle, entrypoint)
         if not output.ok():
             raise EvaluationError(f"a rule failed: {_runtime_error(output)}")
         if not output[0].expressions:

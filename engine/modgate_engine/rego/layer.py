@@ -8,6 +8,7 @@ import re2
 from modgate_engine.decisions import Finding, FindingEffect, strictest_first
 from modgate_engine.errors import EvaluationError
 from modgate_engine.rego.evaluator import Evaluator
+from modgate_engine.rego.index import index_rules
 from modgate_engine.rego.pack import Pack
 
 _ENTRYPOINT = "modgate/raised"
@@ -18,7 +19,9 @@ class Layer:
 
     def __init__(self, pack: Pack) -> None:
         self.pack = pack
-        self._evaluator = Evaluator(pack.modules, pack.data, [_ENTRYPOINT])
+        self._index = index_rules(pack.modules)
+        indexed = {name for names in self._index.entrypoints.values() for name in names}
+        self._evaluator = Evaluator(self._index.modules, pack.data, [_ENTRYPOINT, *sorted(indexed)])
         self._patterns: dict[str, list[tuple[str, Any]]] = {}
         for name, pattern in pack.data.get("patterns", {}).items():
             self._patterns.setdefault(pattern["on"], []).append((name, re2.compile(pattern["regex"].encode())))
@@ -34,9 +37,12 @@ class Layer:
 
     def raised(self, document: Mapping[str, Any], matches: Sequence[str]) -> tuple[Finding, ...]:
         """The raw findings. Raises EvaluationError."""
-        sets = self._evaluator.evaluate(_ENTRYPOINT, {**document, "matches": list(matches)})
+        document = {**document, "matches": list(matches)}
+        results = self._evaluator.evaluate_all([_ENTRYPOINT, *self._index.entrypoints_for(document)], document)
         effects: tuple[FindingEffect, ...] = ("deny", "ask", "warn")
-        return strictest_first(_finding(effect, value) for effect in effects for value in sets.get(effect, ()))
+        return strictest_first(
+            {_finding(effect, value) for sets in results for effect in effects for value in sets.get(effect, ())}
+        )
 
 
 def _finding(effect: FindingEffect, value: Any) -> Finding:
