@@ -1,7 +1,9 @@
 import json
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -117,3 +119,10 @@ def test_a_hang_is_denied_at_its_deadline_and_other_calls_are_decided_meanwhile(
         assert "took more than 5 s" in slow[0].findings[0].reason
         assert set(others) == {"pass"}
         assert len(others) > 2
+
+
+def test_the_embedding_example_runs_cleanly():
+    done = subprocess.run(
+        [sys.executable, Path(__file__).parents[2] / "examples/embed.py"], capture_output=True, text=True
+    )
+    assert (done.stdout.splitlines(), done.stderr) == (["pass", "deny secrets.read", "deny acme.prod-cluster"], "")
