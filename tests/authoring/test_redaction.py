@@ -55,6 +55,11 @@ htpasswd -b users me SECRET
 smbclient -U me%SECRET //host/share
 psql postgres://app:SECRET@db:5432/shop
 git clone https://me@corp.com:SECRET@example.com/a.git
+twine upload -u me -p SECRET dist
+nmcli dev wifi connect home password SECRET
+mc alias set a http://host user SECRET
+env SENTRY_KEY=SECRET CACHE_KEY=a make
+sqlplus scott/SECRET@db
 env PGPASSWORD=SECRET psql
 docker run -e 'DB_PASSWORD=two SECRET' image
 kubectl create secret generic a --from-literal=password=SECRET
@@ -80,6 +85,7 @@ TEXTS = [
     "db:\n  password: SECRET\n",
     "<password>SECRET</password>",
     "Server=db;User Id=a;Pwd=SECRET;",
+    "PASSWORD=$'SECRET' a",
     "machine example.com login me password SECRET",
     "os.environ['API_KEY'] = 'SECRET'",
 ]
@@ -144,6 +150,7 @@ def test_a_program_decides_what_its_flags_mean():
 
 def test_what_follows_a_secret_stays():
     assert redact_text('bash -c "mysql -pabc" && rm "x"') == f'bash -c "mysql -p{REDACTED}" && rm "x"'
+    assert redact_text("TOKEN='a b'c x") == f"TOKEN='{REDACTED}'{REDACTED} x"
     assert redact_text("TOKEN=abc;rm x") == f"TOKEN={REDACTED};rm x"
     assert redact_text("TOKEN=$(cat .env)") == "TOKEN=$(cat .env)"
 

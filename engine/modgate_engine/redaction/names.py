@@ -22,8 +22,9 @@ _SECRET_WORD = re.compile(
 _SECRET_LAST_WORD = re.compile(r"pass|pwd?|auth|credentials?|creds|cookie|jwt|bearer|psk|pat|sig")
 _KIND_OF_KEY = re.compile(
     "api|access|secret|private|priv|signing|encryption|master|account|shared|license|licence|auth|app|application"
-    "|client|subscription|session|service|role|admin|deploy|consumer|hmac|jwt|storage|stripe|openai|anthropic"
+    "|client|subscription|session|service|role|admin|deploy|consumer|hmac|jwt|storage"
 )
+_LOOK_UP_KEY = re.compile("primary|foreign|sort|partition|hash|range|cache|object|s|public|pub|project|issue|state|ssh")
 # A name with one of these after the secret word says something about the secret: `TOKEN_FILE`, `password_length`.
 _ABOUT = re.compile(
     "file|filename|path|dir|directory|folder|name|id|arn|ref|url|uri|endpoint|host|port|type|kind|format|mode|method"
@@ -71,6 +72,8 @@ def _is_secret_name(name: str) -> bool:
             return before not in _CURSOR_WORDS
         if word == "key" and _KIND_OF_KEY.fullmatch(before):
             return True
+        if name.endswith("_KEY") and name.isupper():  # an environment variable, such as `SENTRY_KEY`
+            return not _LOOK_UP_KEY.fullmatch(before)
         if index == len(words) - 1 and _SECRET_LAST_WORD.fullmatch(word):
             return True
     return False

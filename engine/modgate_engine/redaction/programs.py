@@ -15,6 +15,7 @@ class Program:
     attached: tuple[str, ...] = ()  # `-pSECRET` only: a bare `-p` prompts
     pairs: tuple[str, ...] = ()  # `-u USER:SECRET`
     separator: str = ":"
+    login: bool = False  # an operand `USER/SECRET@DATABASE`
     switches: str = ""  # letters that may come first in a cluster, as in `-su USER:SECRET`
     subcommand: str = ""  # the flags count only after this word
     operands: tuple[tuple[str, int], ...] = ()  # the secret stands this many words after that word
@@ -25,7 +26,7 @@ _BY_NAMES = {
     "7z 7za 7zz rar unrar": Program(attached=("-p",)),
     "mysqladmin mariadb-admin": Program(attached=("-p",), operands=(("password", 1),)),
     "mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell sshpass useradd usermod groupadd "
-    "rabbitmqadmin": Program(flags=("-p",)),
+    "rabbitmqadmin twine": Program(flags=("-p",)),
     "redis-cli valkey-cli redis-benchmark": Program(
         flags=("-a",), operands=(("AUTH", 1), ("auth", 1), ("requirepass", 1))
     ),
@@ -46,6 +47,9 @@ _BY_NAMES = {
     "aws": Program(flags=("--value",), subcommand="put-parameter"),
     "security": Program(flags=("-w", "-p", "-P")),
     "vault bao": Program(operands=(("login", 1), ("unseal", 1))),
+    "sqlplus expdp impdp sqlldr rman": Program(login=True),
+    "nmcli": Program(operands=(("password", 1), ("wifi-sec.psk", 1))),
+    "mc": Program(operands=(("set", 4),), subcommand="alias"),
     "rabbitmqctl": Program(operands=(("add_user", 2), ("change_password", 2))),
     "htpasswd": Program(operands=tuple((flag, -1) for flag in ("-b", "-bc", "-cb", "-nb", "-bn", "-Bbn", "-nbB"))),
 }
@@ -136,6 +140,8 @@ def _program_candidates(program: Program, words: Sequence[str], index: int) -> I
         place = index + distance if distance > 0 else len(words) + distance
         if word == marker and index < place < len(words) and not words[place].startswith("-"):
             yield place, 0
+    if program.login and (user := re.match(r"\w+/", word)):
+        yield index, user.end()
     if not word.startswith("-"):
         return
     for flag in (*program.flags, *program.attached, *program.pairs):

@@ -86,7 +86,8 @@ def _is_real(value: str) -> bool:
 
 
 _QUOTED = r"""\\"(?!\s)((?:[^"\\\n]|\\[^"\n])*+)|"(?!\s)((?:[^"\\\n]|\\.)*+)|'(?!\s)([^'\n]*+)"""
-_VALUE = re.compile(rf"""{_QUOTED}|((?:[^\s'"`;&|<>()\\]|\\[^\n"'n])++)""")
+_VALUE = re.compile(rf"""\$?(?:{_QUOTED})|((?:[^\s'"`;&|<>()\\]|\\[^\n"'n])++)""")
+_GLUED = re.compile(r"""["'](\w++)""")
 _CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[]|[\[{](?!\w)|(?:self|this|process\.env|os|args|config|settings)\.")
 
 
@@ -112,6 +113,8 @@ def _named_values(accept: Callable[[str], bool], text: str, matches: Iterator[An
         start, done = value.span(value.lastindex or 0)
         if start == position:  # unquoted, so a closing bracket or comma belongs to what is around it
             done = start + max(1, len(text[start:done].rstrip(",}")))
+        elif rest := _GLUED.match(text, done):
+            yield rest.span(1)
         yield start, done
 
 
