@@ -176,15 +176,16 @@ class Policies:
             current = self._locked_group(change, group).revision
             if based_on is not None and based_on != current:
                 raise Conflict(f"Revision {current} was published after this edit began. Start again from it.")
-            published = drafts.delete().filter_by(group_name=group)
-            same = drafts.c.source == _stored(source)
-            change.connection.execute(published.where(same | (drafts.c.author == str(actor))))
+            change.connection.execute(drafts.delete().filter_by(group_name=group, source=_stored(source)))
             return self._issue(change, group, "publish", message, source, content, signed)
 
-    def roll_back(self, actor: Actor, group: str, number: int) -> Revision:
-        """Serve that revision's very content under a new number."""
+    def roll_back(self, actor: Actor, group: str, number: int, *, based_on: int | None = None) -> Revision:
+        """Serve that revision's very content under a new number. `based_on` is as for `publish`."""
         source, content = self.source(group, number), self.content(group, number)
         with self._audit.change(actor) as change:
+            current = self._locked_group(change, group).revision
+            if based_on not in (None, current):
+                raise Conflict(f"Revision {current} was published meanwhile. Look at it before you roll back.")
             return self._issue(change, group, "rollback", f"Back to revision {number}", source, content)
 
     def raise_above(self, change: Change, group: str, serial: tuple[int, int], why: str) -> None:
@@ -233,16 +234,14 @@ class Policies:
         upsert = self._database.upsert(drafts).values(group_name=group, **values)
         with self._audit.change(actor) as change:
             self._locked_group(change, group)
-            old = change.connection.execute(
-                sa.select(drafts.c.saved, drafts.c.author).filter_by(group_name=group)
-            ).first()
-            if old and replaces not in (None, old.saved.isoformat()):
-                raise Conflict(f"{old.author} saved a draft after this edit began.")
+            _check_draft_is(change, group, replaces)
             change.connection.execute(upsert.on_conflict_do_update(index_elements=["group_name"], set_=values))
             change.record("draft.stage" if staged else "draft.save", group, message[:2000])
 
-    def discard_draft(self, actor: Actor, group: str) -> None:
+    def discard_draft(self, actor: Actor, group: str, *, replaces: str | None = None) -> None:
+        """`replaces` is as for `save_draft`."""
         with self._audit.change(actor) as change:
+            _check_draft_is(change, group, replaces)
             if change.connection.execute(drafts.delete().filter_by(group_name=group)).rowcount:
                 change.record("draft.discard", group)
 
@@ -310,6 +309,12 @@ def next_manifest(organisation: str, group: Group) -> Manifest:
 
 def no_group(name: str) -> NotFound:
     return NotFound(f"There is no group {name[:80]!r}. An admin makes one in the portal, or with POST /v1/groups.")
+
+
+def _check_draft_is(change: Change, group: str, version: str | None) -> None:
+    old = change.connection.execute(sa.select(drafts.c.saved, drafts.c.author).filter_by(group_name=group)).first()
+    if old and version not in (None, old.saved.isoformat()):
+        raise Conflict(f"{old.author} saved a draft after this edit began.")
 
 
 def _check_is(wanted: Bundle, signed: Bundle) -> None:
