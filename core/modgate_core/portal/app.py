@@ -1,0 +1,72 @@
+"""The portal's routes, and what it shows when one fails."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from starlette.exceptions import HTTPException
+
+from modgate_core.core import Core
+from modgate_core.portal import rendering
+from modgate_core.portal.pages import (
+    alerts,
+    audit,
+    decisions,
+    devices,
+    editor,
+    exceptions,
+    exports,
+    history,
+    overview,
+    review,
+    rules,
+    sign_in,
+    tokens,
+)
+from modgate_core.portal.rendering import ROOT, link
+from modgate_core.portal.visits import SignedOut, status_of
+from modgate_engine.errors import ModgateError
+
+PAGES = (
+    *(sign_in, overview, decisions, devices, rules, editor, review, history),
+    *(exceptions, alerts, tokens, audit, exports),
+)
+WRITTEN_FIELDS = ("text", "message", "note")
+"""What a person may have spent time on. An error page hands it back."""
+
+
+def create_portal(core: Core) -> FastAPI:
+    """Mount this at `/`, after every other route."""
+    portal = FastAPI(openapi_url=None)
+    portal.state.core = core
+    portal.add_api_route("/", lambda: rendering.redirect(link("/")))
+    portal.add_api_route(f"{ROOT}/static/{{name}}", rendering.static_file)
+    for page in PAGES:
+        portal.include_router(page.router, prefix=ROOT)
+    for kind in (ModgateError, HTTPException, RequestValidationError, Exception):
+        portal.add_exception_handler(kind, _explain)
+    return portal
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, SignedOut) and request.method == "GET":
+        wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return rendering.redirect(link("/sign-in", then=wanted if wanted != link("/") else ""))
+    if isinstance(error, ModgateError):
+        status, message = status_of(error), str(error)
+    elif isinstance(error, HTTPException | RequestValidationError):
+        status, message = getattr(error, "status_code", 404), "There is no such page."
+    else:
+        status, message = 500, "Core met a fault of its own. Its log has the details."
+    if not request.url.path.startswith(ROOT):
+        return JSONResponse({"error": "There is no such route. /openapi.json lists them."}, status)
+    fields = getattr(request.state, "fields", {})
+    return rendering.page(
+        "error.html",
+        status,
+        heading=HTTPStatus(status).phrase.capitalize(),
+        message=message,
+        is_signed_out=isinstance(error, SignedOut),
+        unsaved=[fields[name] for name in WRITTEN_FIELDS if fields.get(name)],
+    )

@@ -1,0 +1,34 @@
+"""The fleet at a glance."""
+
+from collections import Counter
+
+from fastapi import APIRouter
+from fastapi.responses import Response
+
+from modgate_core.portal.visits import Viewer
+from modgate_core.services.decisions import Query
+
+PERIODS = (7, 14, 30, 90)
+STOPS = ("deny", "ask", "warn")
+
+router = APIRouter()
+
+
+@router.get("/")
+def overview(visit: Viewer) -> Response:
+    core = visit.core
+    days = min(visit.number("days") or 14, max(PERIODS))
+    counts = core.decisions.overview(days)
+    drafts = [core.policies.draft(group.name) for group in core.policies.groups()]
+    return visit.page(
+        "overview.html",
+        days=days,
+        periods=PERIODS,
+        counts=counts,
+        since=min(counts.days),
+        totals=[day.total() for day in counts.days.values()],
+        stops={when: {effect: day[effect] for effect in STOPS} for when, day in counts.days.items()},
+        states=Counter(device.state for device in core.devices.all()),
+        staged=[draft for draft in drafts if draft and draft.staged],
+        denied=core.decisions.search(Query(effect="deny"), limit=6).rows,
+    )
