@@ -63,12 +63,13 @@ def event_of(member: str, args: list[Any], mod: str, cwd: str) -> tuple[str, Any
     """The name and the `e` of a call's event. Raises Rejection on arguments that the member does not take."""
     if support.added_namespace(member):
         return member, args[0] if args else UNDEFINED
-    e = dict(_DEFAULTS.get(member, {}))
+    e: dict[str, Any] = {}
     for name, value in zip(_PARAMETERS.get(member, (_OPTIONS,)), args, strict=False):
         if name != _OPTIONS:
             e |= defined({name: value})
         elif isinstance(value, dict):
             e |= defined(value)
+    e |= {key: value for key, value in _DEFAULTS.get(member, {}).items() if key not in e}
     origin = {"kind": "plugin", "name": mod}
 
     if member.startswith("fs.") and member != "fs.ancestors":

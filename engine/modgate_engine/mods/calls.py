@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from modgate_engine.mods.mod import Mod
     from modgate_engine.mods.session import ModSession
 
+_VOID = ("store.set", "store.delete", "clock.sleep")
 _WOULD_WAIT_ON = {"prompt.submit": ("command.run", "tool.call"), "command.run": ("command.run",)}
 
 
@@ -47,11 +48,16 @@ class Call:
             reasons = " ".join(f"{finding.reason} ({finding.id})" for finding in stops) or "The gate stopped it."
             raise Refusal(reasons if decision.effect == "deny" else f"{reasons} Nobody could be asked to approve it.")
 
-    async def ask_host(self, member: str, e: dict[str, Any]) -> Any:
-        """Raises Rejection, with the host's name, if the host lacks the ability."""
+    async def ask_host(self, member: str, e: dict[str, Any], effect: tuple[str, dict[str, Any]] | None = None) -> Any:
+        """Have the host serve a member, once the gate has passed its `effect`: a tool and an input.
+
+        Raises Rejection, with the host's name, if the host lacks the ability.
+        """
         host = self.session.host
         if f"$.{member}" not in host.abilities:
             raise Rejection(f"{self.mod.name}: $.{self.member}: {host.name} cannot serve $.{member}")
+        if effect is not None:
+            await self.gate(*effect)
         with self.session.waiting_on_host.running():
             return await host.serve(f"$.{member}", plain(e), self.mod.name)
 
@@ -87,14 +93,15 @@ async def make(call: Call, args: list[Any]) -> Any:
         return result
     if isinstance(result.get("deny"), str):
         raise Rejection(f"{call.mod.name}: $.{member}: {result['deny']}")
-    return result["value"]
+    is_void = event in _VOID and "ifVersion" not in e
+    return UNDEFINED if is_void else result["value"]
 
 
 def _check_timing(call: Call) -> None:
     if call.inside in _WOULD_WAIT_ON.get(call.member, ()):
         raise Rejection(f"called from a {call.inside} hook, it would wait on the turn that this hook is holding")
     if call.member == "state.set" and call.inside == "ui.render":
-        raise Rejection("denied: drawing is pure. Write state from a handler such as onPress, or from another event")
+        raise Rejection("denied: it was made while ui.render runs, and drawing is pure. Write from a handler instead")
 
 
 def _audience(call: Call, e: Any) -> list[Link]:

@@ -78,13 +78,14 @@ class Dispatch:
     ) -> None:
         self.event, self.origin, self.settings, self.report = event, origin, settings, report
         self.links = [link for link in links if link.hooks_for(event) and link not in origin.causes]
-        self.trace: list[dict[str, Any]] = []
+        self.answered_by: list[Link] = []
+        """The mods whose result was not the one from beneath, outermost first."""
         self.fatal: RequiredModError | None = None
         self._bottom = bottom
 
     async def run(self, e: Any, emit: Emit | None = None) -> Any:
         try:
-            return await self.run_from(0, e, _Caller(emit, trace=self.trace))
+            return await self.run_from(0, e, _Caller(emit))
         finally:
             if self.fatal:
                 raise self.fatal
@@ -109,6 +110,8 @@ class _Visit:
         self._ran: list[Run] = []
         self._left: list[asyncio.Task[Any]] = []
         """The calls of `next` that went beneath the mod."""
+        self._trace: list[dict[str, Any]] = []
+        """What happened beneath the latest of them."""
         self._has_failed = asyncio.Event()
         self._is_over = False
         self._abandoned = Signal()
@@ -129,8 +132,10 @@ class _Visit:
             self._abandoned.abort()
             if self._event in shapes.STREAMS:
                 self._cancel_beneath()  # Nobody is left to read it.
-            if self._ran:
-                entry = {"index": self._index, "plugin": self._link.name, "tier": self._link.tier, "event": self._event}
+            self._caller.trace[position:position] = self._trace
+            if self._ran and self._link.is_mod:
+                index = sum(link.is_mod for link in self._dispatch.links[: self._index])
+                entry = {"index": index, "plugin": self._link.name, "tier": self._link.tier, "event": self._event}
                 timing = {"outcome": self._outcome, "ms": (time.monotonic() - started) * 1000}
                 self._caller.trace.insert(position, {**entry, **timing, "received": e, "returned": result})
 
@@ -176,9 +181,9 @@ class _Visit:
         with run.budget.paused():
             if run.failure is not None and self._left:
                 return await asyncio.shield(self._left[-1])
-            shapes.check_passed(self._event, run.e, e)
-            run.trace = []
-            caller = _Caller(emit, self._abandoned, run.trace)
+            shapes.check_passed(self._event, self._link.name, run.e, e)
+            run.trace = self._trace
+            caller = _Caller(emit, self._abandoned)
             if tier is not None:
                 return await self._leave(self._first_in(tier), e, caller)
             if run.failure is not None:
@@ -191,7 +196,8 @@ class _Visit:
             raise Rejection("next() was called after the hook had ended")
         if caller.emit is not None and not self._has_failed.is_set():
             caller = replace(caller, emit=partial(self._relay, caller.emit))
-        task = asyncio.create_task(self._dispatch.run_from(index, e, caller))
+        self._trace.clear()
+        task = asyncio.create_task(self._dispatch.run_from(index, e, replace(caller, trace=self._trace)))
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
         self._left.append(task)
         return await asyncio.shield(task)
@@ -268,10 +274,12 @@ class _Visit:
             task.result() for task in self._left if task.done() and not task.cancelled() and not task.exception()
         ]
         if not self._ran or any(result is answer for answer in beneath):
-            self._outcome = "passed"
+            self._outcome = "returned"
             return result
         checked = shapes.checked_result(self._event, self._link.name, result, beneath)
-        self._outcome = "passed" if beneath and beneath[-1] == result else "returned"
+        self._outcome = "returned"
+        if self._link.is_mod and beneath[-1:] != [result]:
+            self._dispatch.answered_by.insert(0, self._link)
         return checked
 
     def _came_from_beneath(self, error: Rejection) -> bool:

@@ -69,6 +69,8 @@ class Run:
 class Link(ABC):
     """One mod's place in a session's chain."""
 
+    is_mod = True
+
     def __init__(self, name: str, tier: Tier, required: bool = False) -> None:
         self.name = name
         self.tier = tier

@@ -12,6 +12,7 @@ EXPRESSION = f"{MARK}/"
 Test = Callable[[int, Any], bool]
 
 _NAMED_ONLY = ("tool.run", "ui.key")
+_OF_A_DRAWING = ("ui.render", "ui.press", "ui.input", "ui.select", "ui.message", "ui.fault", "ui.pointer")
 _SUBAGENT_TOOLS = ["Task", "Agent"]
 
 
@@ -30,7 +31,7 @@ def hears(mod: str, matcher: dict[str, Any] | None, event: str, e: Any, test: Te
     if not isinstance(e, dict):
         return not matcher
     matcher = matcher or {}
-    if event.startswith("ui.") and "plugin" in e:
+    if event in _OF_A_DRAWING and "plugin" in e:
         # What is drawn belongs to a mod. Others hear of it only by asking.
         matcher = {"plugin": mod, **matcher}
         if "*" in _as_list(matcher["plugin"]):

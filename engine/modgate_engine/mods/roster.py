@@ -131,7 +131,7 @@ class Roster:
             return {"allow": True}
 
         manifest = mod.plan.manifest
-        uses = asdict((await asyncio.to_thread(scan.scan, mod.plan.sandbox.sources)).uses)
+        uses = asdict((await asyncio.to_thread(scan.scan, mod.plan.sandbox.sources, mod.name)).uses)
         e = {"name": mod.name, "tier": mod.tier, "root": str(manifest.root), "provenance": str(manifest.root)}
         e |= {"version": manifest.version} if manifest.version else {}
         judging = self._session.dispatch("plugin.register", allow, links=judges)
@@ -142,7 +142,7 @@ class Roster:
         except RequiredModError as error:
             raise ModError(f"{mod.name}: could not be judged. {error}") from None
         if isinstance(verdict.get("refuse"), str):
-            by = next(link["plugin"] for link in judging.trace if link["outcome"] in ("returned", "caught"))
+            by = judging.answered_by[0].name
             raise ModError(f"{mod.name}: refused by {by}: {verdict['refuse']}")
 
     async def _extend(self, mod: Mod, names: list[str]) -> None:

@@ -7,7 +7,9 @@ imports need no permission, so the import map shuts out every file beyond the co
 import asyncio
 import contextlib
 import json
+import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -25,7 +27,10 @@ MAX_HEAP_MIB = 256
 MAX_MEMORY_BYTES = 512 * 2**20
 
 _RUNTIME = Path(__file__).parent / "runtime"
-_OUT_OF_MEMORY = 70
+_OUT_OF_MEMORY = (70, -signal.SIGTRAP)
+"""The supervisor's own status, and the way that V8 ends a process whose heap is full."""
+_WITHOUT_CORE_FILE = ("/bin/sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
+"""A core file would hold unredacted calls."""
 _LINES_A_TURN = 16
 _AS_MODULE = {".cjs": ".mjs", ".cts": ".mts"}
 
@@ -86,15 +91,17 @@ class Sandbox:
 
     async def _start(self) -> asyncio.subprocess.Process:
         folder = Path(tempfile.mkdtemp(prefix="modgate-mod-")).resolve()
+        time_zone = {"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}
         try:
             await asyncio.to_thread(self._lay_out, folder)
             self._process = await asyncio.create_subprocess_exec(
+                *_WITHOUT_CORE_FILE,
                 deno.find_deno_bin(),
                 *("run", "--no-prompt", "--no-remote", "--no-npm", "--no-lock", "--unstable-worker-options"),
                 f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={MAX_HEAP_MIB}",
                 *("--config=deno.json", "--allow-read=.", "runtime/supervisor.js", MARK, str(MAX_MEMORY_BYTES)),
                 cwd=folder,
-                env={"DENO_DIR": str(folder / "cache"), "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1"},
+                env={"DENO_DIR": str(folder / "cache"), "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1", **time_zone},
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
@@ -131,9 +138,8 @@ class Sandbox:
         entry = json.dumps(url_of(self.sources.entry))
         (folder / "deno.json").write_text(json.dumps(config))
         (folder / "types.js").write_text("export {}\n")
-        (folder / "entry.js").write_text(
-            f"import {{ serve }} from './runtime/realm.js'\nserve(() => import({entry}))\n"
-        )
+        lines = ["import { serve } from './runtime/realm.js'", f"serve(() => import({entry}))"]
+        (folder / "entry.js").write_text("\n".join(lines + ["import 'claude-code/testing'"] * self._is_test))
 
     async def _read(self, process: asyncio.subprocess.Process, folder: Path) -> None:
         assert process.stdout is not None
@@ -151,7 +157,7 @@ class Sandbox:
         finally:
             if process is self._process and not why and process.stdout.at_eof():
                 status = await process.wait()
-                why = "ran out of memory" if status == _OUT_OF_MEMORY else f"died with status {status}"
+                why = "ran out of memory" if status in _OUT_OF_MEMORY else f"died with status {status}"
             if process is self._process:
                 self.kill(why or "was unloaded")
             await process.communicate()

@@ -46,14 +46,21 @@ class Scan:
     syntax_errors: list[str]
 
 
-def scan(sources: Sources) -> Scan:
+def scan(sources: Sources, mod: str) -> Scan:
     found = Scan(Uses(), [], [], list(sources.unusual), [])
     for name, text in sorted(sources.files.items()):
         if not name.endswith(".json"):
-            _File(name, parse(name, text), found).scan()
+            _File(name, parse(name, text), mod, found).scan()
     for names in (*vars(found.uses).values(), found.sites):
         names[:] = sorted(set(names))
     return found
+
+
+def exports_register(sources: Sources) -> bool:
+    """False only if the hooks module surely does not."""
+    root = parse(sources.entry, sources.files[sources.entry])
+    exports = [text_of(node) for node in root.children if node.type == "export_statement"]
+    return root.has_error or any("register" in text or text.split()[1:2] == ["*"] for text in exports)
 
 
 def _walk(root: Node) -> Iterator[Node]:
@@ -87,8 +94,8 @@ def _first_parameter(function: Node) -> str:
 
 
 class _File:
-    def __init__(self, name: str, root: Node, found: Scan) -> None:
-        self._name, self._found = name, found
+    def __init__(self, name: str, root: Node, mod: str, found: Scan) -> None:
+        self._name, self._mod, self._found = name, mod, found
         self._nodes = list(_walk(root))
         self._constants = {
             _field(node, "name"): _bare(value)
@@ -110,6 +117,11 @@ class _File:
                 self._found.syntax_errors.append(place_of(self._name, node))
             elif node.type == "call_expression" and _field(node, "function") == on:
                 self._registration(node)
+            elif node.type == "call_expression" and _field(node, "function") == "next.to":
+                self._refuse(node, "next.to is not for a user's mod")
+            elif node.type == "variable_declarator" and _field(node, "value") == on:
+                self._found.uses.events.append(UNKNOWN)
+                self._refuse(node, "on is aliased")
             elif node.type == "identifier" and text_of(node) == "$":
                 self._use(node)
             elif node.type == "shorthand_property_identifier" and text_of(node) == "$":
@@ -138,10 +150,22 @@ class _File:
         if (plugin := self._text(ref["plugin"])) and (key := self._text(ref["key"])):
             self._found.uses.state.append(f"{plugin}.{key}")
 
+    def _state_call(self, member: str, call: Node, ref: dict[str, Node]) -> None:
+        if any(
+            self._text(ref[name]) is None
+            for name in ("plugin", "key")
+            if name in ref and ref[name].type != "identifier"
+        ):
+            self._refuse(call, "the plugin or key of a state is no string literal")
+        elif member == "state.set" and self._text(ref.get("plugin")) not in (None, self._mod):
+            self._refuse(call, "it writes another mod's state")
+
     def _registration(self, call: Node) -> None:
         given = _arguments(call)
         if len(given) < 2:
             return
+        if call.parent is not None and call.parent.type in ("variable_declarator", "assignment_expression"):
+            self._refuse(call, "the result of on is kept")
         pattern = literal(given[0])
         if pattern is None:
             self._refuse(call, "the event is no string literal")
@@ -195,8 +219,11 @@ class _File:
 
     def _call(self, member: str, call: Node) -> None:
         self._found.uses.calls.append(member)
+        first = next(iter(_arguments(call)), None)
+        if member.startswith("state.") and first is not None:
+            self._state_call(member, call, self._properties(self._constants.get(text_of(first), first)))
         if member.startswith("env."):
-            name = self._text(next(iter(_arguments(call)), None))
+            name = self._text(first)
             self._found.uses.env.append(name or UNKNOWN)
             if name is None:
                 self._refuse(call, "the variable's name is no string literal")

@@ -155,7 +155,7 @@ class ModSession:
         dispatch = self.dispatch(name, beneath)
         result: Event = plain(await dispatch.run(e, emit))
         if answered_by is not None:
-            answered_by += [link["plugin"] for link in dispatch.trace if link["outcome"] in ("returned", "caught")]
+            answered_by += [link.name for link in dispatch.answered_by]
         return result
 
     async def call_tool(self, name: str, input: Event, tool_use_id: str = "") -> Event:

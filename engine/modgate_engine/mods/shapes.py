@@ -118,18 +118,20 @@ EVENTS: dict[str, Shape] = {
 STREAMS = ("turn.step", "process.spawn")
 
 
-def check_passed(event: str, received: Any, passed: Any) -> None:
+def check_passed(event: str, mod: str, received: Any, passed: Any) -> None:
     """Raise Rejection unless a hook that got `received` may call `next(passed)`."""
     if not isinstance(received, dict):
         return
     if not isinstance(passed, dict):
-        raise Rejection("next() takes the event's argument: next(e) passes it on, next({ ...e, x }) rewrites it")
+        raise Rejection(
+            f"{mod}: next() takes the event's argument: next(e) passes it on, next({{ ...e, x }}) rewrites it"
+        )
     pinned = [*received, *passed] if event == "tool.run" else [*EVENTS.get(event, _CALL).pinned, "agentId"]
     for key in pinned:
         if passed.get(key, UNDEFINED) != received.get(key, UNDEFINED):
-            raise Rejection(f"next() passed an argument with a changed {key}, which a rewrite must keep")
+            raise Rejection(f"{mod}: next() passed an argument with a changed {key}, which a rewrite must keep")
     if event == "prompt.submit" and not _fits(passed, EVENTS[event].answers[0]):
-        raise Rejection("next() passed a prompt whose text is no string, or whose context is no list of strings")
+        raise Rejection(f"{mod}: next() passed a prompt whose text or context has the wrong type")
 
 
 def checked_result(event: str, mod: str, result: Any, beneath: Sequence[Any]) -> Any:
@@ -141,7 +143,9 @@ def checked_result(event: str, mod: str, result: Any, beneath: Sequence[Any]) ->
     answers = EVENTS.get(event, _CALL).answers
     fitting = [fields for fields in answers if _fits(result, fields)]
     if len(fitting) != 1:
-        names = [f"{{ {', '.join(fields)} }}" for fields in answers]
+        names = [
+            f"{{ {', '.join(key for key in fields if key[-1] != '?') or ', '.join(fields)} }}" for fields in answers
+        ]
         if fitting:
             raise WrongShape(f"returned both {' and '.join(names)}")
         raise WrongShape(f"returned neither {' nor '.join(names)}" if names[1:] else f"did not return {names[0]}")

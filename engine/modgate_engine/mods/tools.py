@@ -45,12 +45,10 @@ async def check_and_run(session: "ModSession", e: Event, origin: Origin, run: Ca
     if verdict["decision"] == "ask":
         return _error(f"Permission to use {e['tool']} has been denied.")
     if verdict["decision"] == "deny":
-        by = next((link for link in checking.trace if link["outcome"] in ("returned", "caught")), None)
-        blame = f"Permission to use {e['tool']} denied" + (f" by plugin {by['plugin']}" if by else "")
-        is_hosts = by is not None and by["tier"] == "builtin"
-        return _error(
-            verdict.get("reason", blame) if is_hosts else ": ".join([blame, *filter(None, [verdict.get("reason")])])
-        )
+        by, reason = checking.answered_by[0], verdict.get("reason")
+        if reason and by.tier == "builtin":
+            return _error(reason)
+        return _error(f"Permission to use {e['tool']} denied by plugin {by.name}" + (f": {reason}" if reason else ""))
 
     has_run = False
 

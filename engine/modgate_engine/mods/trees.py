@@ -23,6 +23,7 @@ _SIDES = ("", "X", "Y", "Top", "Bottom", "Left", "Right")
 _ALIGNMENTS = {"flex-start", "center", "flex-end"}
 _BORDERS = {"single", "double", "round", "bold", "singleDouble", "doubleSingle", "classic", "arrow", "dashed", "quote"}
 _ESCAPE = re.compile("[\x1b\x90\x9b\x9d]")
+_KINDS: dict[Any, str] = {str: "a string", bool: "a boolean", _NUMBER: "a number", list: "a list", dict: "an object"}
 _INLINE = ("Text", "Link")
 _PICTURES = ("Image", "Raster", "Svg")
 
@@ -89,7 +90,7 @@ def checked(result: Any, mod: str, beneath: Sequence[Tree]) -> Tree:
         raise WrongShape("returned something that is not an element")
     lent = {_press_of(node) for tree in beneath for node in walk(tree) if "press" in node}
     tree = _Checker(mod, lent).element(result, 1, False)
-    if tree["type"] in ("Box", "Text", "Markdown") and "press" not in tree:
+    if result["type"] in ("Box", "Text", "Markdown") and "press" not in tree:
         tree.setdefault("part", {"plugin": mod})
     return tree
 
@@ -126,7 +127,8 @@ class _Checker:
         if is_inline and kind not in _INLINE:
             raise _refused(f"{kind} inside an inline element")
         tree: Tree = {"type": kind}
-        if props := self._props(kind, node.get("props") or {}):
+        props = self._props(kind, node.get("props") or {})
+        if isinstance(node.get("props"), dict):
             tree["props"] = props
         if isinstance(node.get("hover"), dict):
             tree["hover"] = self._data(node["hover"], depth)
@@ -161,7 +163,7 @@ class _Checker:
             if isinstance(wanted, set) and not (isinstance(value, str) and value in wanted):
                 raise _refused(f'{kind} prop "{name}" must be one of {", ".join(sorted(wanted))}')
             if not isinstance(wanted, set) and not isinstance(value, wanted):
-                raise _refused(f'{kind} prop "{name}" has the wrong type')
+                raise _refused(f'{kind} prop "{name}" must be {_KINDS.get(wanted, "a number or a string")}')
             self._data(value, 0, is_picture=kind in _PICTURES and name in ("source", "cells"))
         if missing := [name for name in _REQUIRED.get(kind, ()) if name not in props]:
             raise _refused(f'{kind} needs the prop "{missing[0]}"')
@@ -201,7 +203,7 @@ class _Checker:
                 f"a prop holds more than {MAX_CHARACTERS:,} characters, or all of them {MAX_PROP_CHARACTERS:,}"
             )
         if _ESCAPE.search(text):
-            raise _refused("its text holds an escape character")
+            raise _refused("its text holds a control character")
         return text
 
     def _count_node(self, depth: int) -> None:

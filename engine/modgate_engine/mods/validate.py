@@ -45,7 +45,9 @@ def validate(folder: Path | str, hosts: Mapping[str, Set[str]] | None = None) ->
         sources = read_sources(manifest.root, manifest.module)
     except ModError as error:
         return Report(manifest.name, errors=[str(error)])
-    found = scan.scan(sources)
+    if not scan.exports_register(sources):
+        return Report(manifest.name, errors=[f"{manifest.module} exports no register function."])
+    found = scan.scan(sources, manifest.name)
     uses = found.uses
     files = [read_text(manifest.root, name) for name in (PLUGIN_FILE, HOOKS_FILE)]
     digest = hashlib.sha256("\0".join([*files, sources.digest]).encode()).hexdigest()

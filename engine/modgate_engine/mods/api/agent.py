@@ -7,17 +7,30 @@ import shutil
 from typing import Any
 
 from modgate_engine.mods import arguments, shapes, tools
-from modgate_engine.mods.api.members import member
+from modgate_engine.mods.api.members import Fields, member
 from modgate_engine.mods.api.processes import RunInit, collect
 from modgate_engine.mods.calls import Call
-from modgate_engine.mods.errors import Refusal, Rejection
+from modgate_engine.mods.errors import Refusal
 from modgate_engine.mods.registry import tool_name
+from modgate_engine.mods.values import plain
 from modgate_engine.redaction import mask_secrets
 
 API_VERSION = "2.1.358"
 """The release of Claude Code whose mods API is served."""
 
 _ACCOUNT_IN_URL = re.compile(r"(?<=://)[^/]*@")
+
+
+class Choice(Fields):
+    label: str
+    description: str = ""
+
+
+class Question(Fields):
+    question: str
+    header: str = ""
+    multi_select: bool = False
+    options: list[Choice]
 
 
 @member("session.id")
@@ -160,25 +173,24 @@ async def call_tool(call: Call, e: dict[str, Any]) -> Any:
 
     async def run(e: dict[str, Any]) -> Any:
         if e["tool"] == "AskUserQuestion":
-            return {"result": {"questions": e.get("questions"), "answers": await _ask(call, e.get("questions"))}}
+            questions = e["questions"] if isinstance(e.get("questions"), list) else [None]
+            return {"result": {"questions": questions, "answers": await _ask(call, plain(questions))}}
         if e["tool"] in session.tools:
             raise Refusal(f"no hook answered {e['tool']}")
-        await call.gate("Agent" if e["tool"] == "Task" else e["tool"], tools.arguments_of(e))
-        return await call.ask_host("tool.call", e)
+        tool = "Agent" if e["tool"] == "Task" else e["tool"]
+        return await call.ask_host("tool.call", e, (tool, tools.arguments_of(e)))
 
     return await tools.check_and_run(session, e, call.origin, run)
 
 
-async def _ask(call: Call, questions: Any) -> Any:
-    screens = call.session.screen.surfaces
-    if "$.ui.ask" in call.session.host.abilities or not screens:
-        try:
-            return await call.ask_host("ui.ask", {"questions": questions})
-        except Rejection:
-            if "$.ui.ask" in call.session.host.abilities:
-                raise
-            raise Refusal(f"{call.session.host.name} cannot ask, and no surface is attached") from None
-    return await screens[-1].ask(call.mod.name, questions)
+async def _ask(call: Call, questions: list[Any]) -> Any:
+    host, surfaces = call.session.host, call.session.screen.surfaces
+    checked = [Question.model_validate(question).model_dump(by_alias=True) for question in questions]
+    if "$.ui.ask" in host.abilities:
+        return await call.ask_host("ui.ask", {"questions": checked})
+    if not surfaces:
+        raise Refusal(f"{host.name} cannot ask, and no surface is attached")
+    return await surfaces[-1].ask(call.mod.name, checked)
 
 
 @member("prompt.submit", whole=True)
@@ -191,11 +203,11 @@ async def submit_prompt(call: Call, e: dict[str, Any]) -> Any:
 
 @member("mcp.call")
 async def call_server(call: Call, server: str, tool: str, args: dict[str, Any]) -> Any:
-    await call.gate(f"mcp__{server}__{tool}", args)
-    return await call.ask_host("mcp.call", {"server": server, "tool": tool, "args": args})
+    e = {"server": server, "tool": tool, "args": args}
+    return await call.ask_host("mcp.call", e, (f"mcp__{server}__{tool}", args))
 
 
 @member("agent.spawn", "config.set", whole=True)
 async def gated_by_name(call: Call, e: dict[str, Any]) -> Any:
-    await call.gate("Agent" if call.member == "agent.spawn" else "Config", tools.arguments_of(e))
-    return await call.ask_host(call.member, e)
+    tool = "Agent" if call.member == "agent.spawn" else "Config"
+    return await call.ask_host(call.member, e, (tool, tools.arguments_of(e)))

@@ -49,7 +49,10 @@ function startTimer(member, ms, callback) {
 }
 
 function registration(member) {
-  return async spec => ({ ...(await call(member, [spec])), dispose: () => call('dispose', [member, spec.name]) })
+  return async spec => {
+    const dispose = () => call('dispose', [member, spec.name])
+    return Object.defineProperty({ ...(await call(member, [spec])) }, 'dispose', { value: dispose })
+  }
 }
 
 /** A stream whose one chunk is the whole text of `work`'s answer. */

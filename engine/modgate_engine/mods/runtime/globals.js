@@ -8,7 +8,7 @@ import { describeError, handlers, notify } from './wire.js'
 export const currentRun = new AsyncLocalStorage()
 export const outsideHooks = work => currentRun.run(undefined, work)
 
-// Claude Code has no queueMicrotask, but Deno looks it up to deliver messages.
+// Claude Code lacks the last two, but Deno itself looks them up.
 const KEPT = `
   globalThis undefined NaN Infinity Object Function Array String Number Boolean Symbol BigInt Date RegExp Promise Proxy
   Reflect Math JSON Intl Temporal Iterator Map Set WeakMap WeakSet WeakRef FinalizationRegistry DisposableStack
@@ -16,7 +16,7 @@ const KEPT = `
   URIError ArrayBuffer DataView Int8Array Int16Array Int32Array Uint8Array Uint8ClampedArray Uint16Array Uint32Array
   Float16Array Float32Array Float64Array BigInt64Array BigUint64Array eval isFinite isNaN parseFloat parseInt escape
   unescape decodeURI decodeURIComponent encodeURI encodeURIComponent URL URLSearchParams TextEncoder TextDecoder
-  AbortController AbortSignal atob btoa structuredClone crypto performance queueMicrotask`.split(/\s+/)
+  AbortController AbortSignal atob btoa structuredClone crypto performance DOMException queueMicrotask`.split(/\s+/)
 
 const { setTimeout, setInterval, clearTimeout } = globalThis
 export const { inspect } = Deno

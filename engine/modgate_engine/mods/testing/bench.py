@@ -15,7 +15,7 @@ from modgate_engine.mods.chain import Failure
 from modgate_engine.mods.drawing import Site
 from modgate_engine.mods.errors import RefusedTree, Rejection
 from modgate_engine.mods.host import Host, Note
-from modgate_engine.mods.links import Emit, Link, Origin
+from modgate_engine.mods.links import Emit, Hook, Link, Run
 from modgate_engine.mods.manager import Mods
 from modgate_engine.mods.mod import Mod
 from modgate_engine.mods.session import ModSession
@@ -44,6 +44,21 @@ class _Tester(Host):
         self.notes.append(note)
 
 
+class _ToolChecks(Link):
+    """A `tool.call` stub stands for the tool itself, so the events that check a call come before it."""
+
+    is_mod = False
+
+    def __init__(self, session: ModSession) -> None:
+        super().__init__("engine", "builtin")
+        self._session = session
+        self.set_hooks([Hook(0, "tool.call", None)])
+
+    async def invoke(self, run: Run) -> Any:
+        with run.budget.paused():
+            return await tools.check_and_run(self._session, run.e, run.origin, lambda e: run.next(run, e, None, None))
+
+
 class Bench(ModSession):
     """`stubs` is the test's own link, beneath every mod. A call that it does not answer rejects."""
 
@@ -60,6 +75,7 @@ class Bench(ModSession):
         """What fails the test, whatever its own expectations say."""
         self.sites: list[Site] = []
         self._refused_trees: list[Failure] = []
+        self._checks = _ToolChecks(self)
         self._mounts = 0
         self._loaded: asyncio.Task[None] | None = None
 
@@ -69,7 +85,7 @@ class Bench(ModSession):
 
     @property
     def links(self) -> list[Link]:
-        return [*self.roster.mods, self.stubs]
+        return [*self.roster.mods, self._checks, self.stubs]
 
     async def start(self) -> None:
         """Load the mods, on the test's first call. `session.start` is the test's to raise."""
@@ -87,22 +103,17 @@ class Bench(ModSession):
         if event not in shapes.EVENTS:
             raise Rejection(f"$.{event} is not a function: a test's $ raises the host's events", "TypeError")
         if event == "tool.call":
-            e = {"tool_use_id": arguments.new_tool_use_id(), **e}
+            e = {**e, "tool_use_id": e.get("tool_use_id") or arguments.new_tool_use_id()}
         elif event.startswith("classic.") and event != "classic.PreToolUse":
             base = {"session_id": self.id, "transcript_path": "", "cwd": self.cwd}
             e = {**base, **e, "hook_event_name": event.removeprefix("classic.")}
 
         async def bottom(passed: Any, _: object) -> Any:
-            return await self._bottom(event, passed, Origin())
+            return self._bottom(event, passed)
 
         result = await self.dispatch(event, bottom).run(e, emit)
         await self.settle()
         return result
-
-    def dispatch(self, event: str, bottom: Any, origin: Origin = Origin(), links: Sequence[Link] | None = None) -> Any:  # noqa: B008
-        if event == "tool.call":  # Here the stubs stand for the tool itself, so they come after its checks.
-            links = [link for link in (self.links if links is None else links) if link is not self.stubs]
-        return super().dispatch(event, bottom, origin, links)
 
     async def serve(self, call: Call, event: str, e: Any) -> Any:
         if event in _SERVED or event in self.roster.provided:
@@ -111,18 +122,12 @@ class Bench(ModSession):
             for site in self.sites if e.get("event") == "ui.render" else ():
                 site.is_stale = True
             return {"value": None}
-        return await self._bottom(event, e, call.origin)
+        return self._bottom(event, e)
 
-    async def _bottom(self, event: str, e: Any, origin: Origin) -> Any:
-        async def unserved(*_: object) -> Any:
+    def _bottom(self, event: str, e: Any) -> Any:
+        if event != "session.append":
             raise Rejection(f"no implementation for {event}")
-
-        async def run_tool(e: dict[str, Any]) -> Any:
-            return await ModSession.dispatch(self, event, unserved, origin, [self.stubs]).run(e)
-
-        if event == "tool.call":
-            return await tools.check_and_run(self, e, origin, run_tool)
-        return shapes.EVENTS[event].neutral(e) if event == "session.append" else await unserved()
+        return shapes.EVENTS[event].neutral(e)
 
     def skipped(self, failure: Failure) -> None:
         self.note(failure.link.name, "problem", f"{failure}, so it was skipped.")
@@ -212,5 +217,5 @@ class Bench(ModSession):
         tree = await drawing.draw(self, site)
         refused, self._refused_trees = self._refused_trees, []
         if refused:
-            raise Rejection(f"{refused[0].link.name} drew nothing: {refused[0]}")
+            raise Rejection(f"{refused[0].link.name} drew nothing: {refused[0]}, so it was skipped")
         return tree

@@ -116,11 +116,7 @@ class _TestFile(Mod):
         super().__init__(self._bench, Plan(replace(self._manifest, name="test"), sandbox, {}, "builtin"))
         try:
             await self.load()
-            tests = (
-                await self.realm.request("list")
-                if "claude-code/testing" in "".join(sandbox.sources.files.values())
-                else []
-            )
+            tests = await self.realm.request("list")
             results = [await self._run_one(index, test) for index, test in enumerate(tests)]
             return results or [TestResult(self._file, "(loading)", False, 0, "The file has no test.")]
         except (ModError, Rejection) as error:
