@@ -97,7 +97,7 @@ def api(url, token):
 
 
 @contextlib.contextmanager
-def postgres_server(initdb):
+def postgres_server(initdb, fsync=False):
     """Yields a function that makes an empty database and gives its URL. The server listens on a private socket."""
     import psycopg
 
@@ -125,7 +125,8 @@ def postgres_server(initdb):
     try:
         create = [programs / "initdb", "--no-sync", "--auth=trust", "--username=modgate", "--encoding=UTF8", "data"]
         subprocess.run(create, check=True, **options)
-        with subprocess.Popen([programs / "postgres", "-D", "data", "-k", folder, "-h", ""], **options) as server:
+        serve = [programs / "postgres", "-D", "data", "-k", folder, "-h", "", "-c", f"fsync={fsync}"]
+        with subprocess.Popen(serve, **options) as server:
             try:
                 yield new_database
             finally:

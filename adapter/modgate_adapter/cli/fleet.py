@@ -53,6 +53,7 @@ def enroll(
         membership.sync(home)
     except ModgateError as error:
         complain(f"{error} The daemon will try again.")
+    _refresh_hosts(home)
     start_daemon(home)
     report = _report(home)
     if as_json:
@@ -89,6 +90,7 @@ def unenroll(as_json: AsJson = False) -> None:
 
     home = Home.from_environment()
     untold = membership.unenrol(home)
+    _refresh_hosts(home)
     if as_json:
         print_json({"enrolled": False, "core_told": not untold})
     else:
@@ -139,6 +141,14 @@ def address(url: str, ca: Path | None, proxy: str, allow_http: bool) -> state.Ad
     if ca and "-----BEGIN CERTIFICATE" not in _pem(ca):
         raise InputError(f"{ca} holds no certificate in PEM form.")
     return core_address(url, ca=_pem(ca) if ca else "", proxy=proxy, allow_http=allow_http)
+
+
+def _refresh_hosts(home: Home) -> None:
+    """A bundle may bring mods at any time, so an enrolled machine's agents get the hooks that mods need."""
+    from modgate_adapter.install import refresh
+
+    for line in refresh(home):
+        complain(line)
 
 
 def _pem(path: Path) -> str:

@@ -61,7 +61,7 @@ class Uploader:
                 after = resume_point(chain, heads)
                 if after < last.sequence:
                     chain.checkpoint()  # Else a power cut could lose records that core has countersigned.
-                for batch in _batches(chain.envelopes(after)):
+                for batch in batches(chain.envelopes(after)):
                     self._send_packs(batch, packs_on_core)
                     accepted += self._send(chain, batch)
                 with state.editing_progress(self._home) as progress:
@@ -102,7 +102,7 @@ class Uploader:
         return uploaded.accepted
 
 
-def _batches(envelopes: Iterable[str]) -> Iterator[list[str]]:
+def batches(envelopes: Iterable[str]) -> Iterator[list[str]]:
     batch: list[str] = []
     size = 0
     for envelope in envelopes:

@@ -22,14 +22,14 @@ class Changes:
         self._core = core
         self._touched: dict[str, int] = {}
         self._waiting: dict[str, set[asyncio.Event]] = defaultdict(set)
-        self._closed = False
+        self.closed = False
         self.tick = 0
         """Note this before reading what may change, and pass it to `wait`: then no change is missed."""
         self.polls = 0
 
     async def wait(self, topics: Sequence[str], since: int, seconds: float) -> None:
         """Return when one of these groups or devices has changed since the tick `since`, or after `seconds`."""
-        if self._closed or any(self._touched.get(topic, 0) > since for topic in topics):
+        if any(self._touched.get(topic, 0) > since for topic in topics):
             return
         event = asyncio.Event()
         for topic in topics:
@@ -46,7 +46,7 @@ class Changes:
 
     def close(self) -> None:
         """Let every poll go, so that the server can stop."""
-        self._closed = True
+        self.closed = True
         self._wake(list(self._waiting))
 
     async def watch(self) -> None:

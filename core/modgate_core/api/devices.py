@@ -1,5 +1,6 @@
 """The routes that devices call."""
 
+import time
 from typing import Annotated
 
 from fastapi import Path, Request, Response
@@ -32,11 +33,13 @@ async def rejoin(core: TheCore, request: Request, proof: protocol.Rejoin) -> Non
 async def orders(core: TheCore, device: TheMember, request: Request, report: protocol.Report) -> Orders:
     """Report, and long-poll for the group, bundle, keys and exceptions to hold."""
     answer = await run_in_threadpool(lambda: core.fleet.orders(core.fleet.report(device, report), report.nonce))
-    if answer.tag != report.seen or not report.wait:
-        return answer
     changes: Changes = request.app.state.changes
-    await changes.wait([device.id, device.group], request.state.tick, report.wait)
-    return await run_in_threadpool(lambda: core.fleet.orders(core.fleet.member(device.id), report.nonce))
+    tick, give_up = request.state.tick, time.monotonic() + report.wait
+    while answer.tag == report.seen and not changes.closed and (seconds := give_up - time.monotonic()) > 0:
+        await changes.wait([device.id, device.group], tick, seconds)
+        tick = changes.tick
+        answer = await run_in_threadpool(lambda: core.fleet.orders(core.fleet.member(device.id), report.nonce))
+    return answer
 
 
 @member.get("/v1/device/bundles/{revision}", response_class=Response)

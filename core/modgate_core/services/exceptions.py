@@ -1,6 +1,7 @@
 """Exceptions for a fleet: a device asks, an admin answers, and the device gets a signed grant that holds offline."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 
@@ -10,7 +11,7 @@ from modgate_core.errors import Conflict, CoreError, NotFound, RateLimited
 from modgate_core.protocol import MAX_EXCEPTION_SECONDS, ExceptionAsk, ExceptionState
 from modgate_core.services.audit import Actor, Audit, now
 from modgate_core.services.decisions import Decisions
-from modgate_core.store.database import Database
+from modgate_core.store.database import Database, Row
 from modgate_core.store.tables import devices, exceptions
 from modgate_engine.decisions import RuleException
 
@@ -79,7 +80,8 @@ class Exceptions:
         with self._database.write() as connection:
             connection.execute(sa.select(devices.c.id).filter_by(id=device).with_for_update())
             of_device = _REQUESTS.where(exceptions.c.device == device, _is("pending") | _is("granted"))
-            live = [Request(*row) for row in connection.execute(of_device)]
+            found: Sequence[Row] = connection.execute(of_device).all()
+            live = [Request(*row) for row in found]
             if same := [old for old in live if (old.fingerprint, old.rules) == (decision.fingerprint, rules)]:
                 return same[0]
             if sum(old.state == "pending" for old in live) >= MAX_PENDING:
