@@ -14,6 +14,7 @@ from modgate_adapter.mods.hooked import HookedSession, withholding
 from modgate_adapter.mods.sessions import CHAIN_SECONDS, END_SECONDS, Sessions
 from modgate_engine.errors import InputError
 from modgate_engine.events import Event
+from modgate_engine.mods.values import printable
 
 
 class Hooks:
@@ -50,7 +51,7 @@ class Hooks:
             answer = mods.with_messages(answer)
             answer.context = await self._judge.masked(answer.context)
             if answer.effect == "deny":
-                answer.reason = await self._judge.masked(answer.reason)
+                answer.reason = await self._judge.masked(printable(answer.reason))
         if hook.moment == "after_tool":
             masked = await self._judge.masked(hook.result if answer.result is None else answer.result)
             answer.result = None if masked == hook.result else masked
@@ -61,9 +62,6 @@ class Hooks:
     def _mods_of(
         self, session: LiveSession, host: Host, hook: Hook, environment: Sequence[str]
     ) -> HookedSession | None:
-        """A session that a plugin holds gets its mods from there."""
-        if session.is_connected:
-            return None
         engine = self._sessions.engine()
         if engine and session not in self._hooked and hook.moment != "session_end":
             env = {name: value for name, _, value in (pair.partition("=") for pair in environment) if name}
@@ -84,8 +82,7 @@ class Hooks:
     async def _end(self, session: LiveSession, reason: str) -> None:
         if mods := self._hooked.pop(session, None):
             await asyncio.wait([asyncio.create_task(mods.settle())], timeout=END_SECONDS)
-        if not session.is_connected:
-            await self._sessions.end(session, reason)
+        await self._sessions.end(session, reason)
 
     async def _refuse(self, host_name: str, event_name: str, payload: bytes, cause: str) -> Reply:
         reply = refusal(host_name, event_name, payload, cause)

@@ -55,9 +55,11 @@ class Live:
         self.watchers: set[Watcher] = set()
 
     def touch(self, event: Event) -> LiveSession:
-        """The session of an event, which begins with its first one."""
+        """The session of a hook's event, which begins with its first one. It is never one that a plugin holds."""
         name = event.session or f"{event.host}:{event.cwd}"
-        if (session := self.sessions.get(name)) is None:
+        while (session := self.sessions.get(name)) and session.is_connected:
+            name += ":hooks"
+        if session is None:
             self.add(session := LiveSession(name, event.host, event.cwd))
         session.last_seen = time.time()
         return session

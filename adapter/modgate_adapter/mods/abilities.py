@@ -3,7 +3,7 @@
 from modgate_adapter.hosts import HOSTS
 from modgate_adapter.hosts.base import Host
 from modgate_adapter.mods.flow import CALL_EVENTS
-from modgate_adapter.mods.transcripts import READERS
+from modgate_adapter.mods.transcript_formats import READERS
 
 PLUGIN_EVENTS = frozenset(
     {"session.start", "session.end", "prompt.submit", "turn.start", "turn.complete", "command.run", *CALL_EVENTS}

@@ -20,7 +20,7 @@ from modgate_engine.decisions import Finding
 from modgate_engine.errors import InputError
 from modgate_engine.events import Event
 from modgate_engine.mods.errors import Rejection
-from modgate_engine.mods.values import plain
+from modgate_engine.mods.values import plain, printable
 
 if TYPE_CHECKING:
     from modgate_engine.mods.session import ModSession
@@ -114,7 +114,9 @@ class Flow:
 
         fields = {"text": event.input["prompt"], "wait": False, "origin": {"kind": "composer"}, **_agent(agent_id)}
         result = await self.mods.raise_event("prompt.submit", fields, enter)
-        return entered[-1] if entered else Prompt(drop=result.get("drop") or "A mod dropped this prompt.")
+        return (
+            entered[-1] if entered else Prompt(drop=printable(result.get("drop") or "") or "A mod dropped this prompt.")
+        )
 
     def is_in_turn(self, agent_id: str = "") -> bool:
         return agent_id in self._turns
@@ -132,7 +134,7 @@ class Flow:
         result = await self.mods.raise_event("turn.complete", fields | ({"usage": usage} if usage else {}))
         if not agent_id:
             await self._measure()
-        return "" if result["text"] == plain(answer) else str(result["text"])
+        return "" if result["text"] == plain(answer) else printable(result["text"])
 
     async def _measure(self) -> None:
         if self.mods.hears("session.measure") and "$.session.usage" in self.mods.host.abilities:
@@ -200,7 +202,9 @@ class _Passage:
         try:
             event = replace(call.rewritten(arguments), stage="rewrite")
         except InputError as error:
-            return Answer(effect="deny", reason=f"A mod rewrote this call into one that cannot run: {error}")
+            return Answer(
+                effect="deny", reason=f"A mod rewrote this call, but {error}. It wanted: {json.dumps(arguments)}"
+            )
         verdict = self._judge.answer(event, await self._judge.rule(event, call.host_asks, self._flow.asker))
         notices = list(dict.fromkeys([*call.gate.notices, *verdict.notices]))
         if verdict.effect == "pass":

@@ -12,7 +12,8 @@ from typing import Any
 
 from modgate_adapter.hosts.base import Hook, Host
 from modgate_adapter.mods.abilities import through_hooks
-from modgate_adapter.mods.transcripts import READERS, Transcript
+from modgate_adapter.mods.transcript_formats import READERS
+from modgate_adapter.mods.transcripts import Transcript
 from modgate_engine.mods import host as engine
 from modgate_engine.mods.errors import Rejection
 from modgate_engine.redaction import redact_text, redact_value

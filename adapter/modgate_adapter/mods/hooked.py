@@ -1,7 +1,6 @@
 """Mods for an agent that only has hooks: each hook raises its events, and their results become the reply."""
 
 import asyncio
-import json
 import re
 from dataclasses import replace
 
@@ -75,7 +74,7 @@ class HookedSession:
         if own := self._own_tool(event.tool):
             self._sessions.announced.append(Announced(self.flow, own, event, hook.agent_id, gate.effect == "ask"))
             return gate
-        if self._waiting.repeated_by(event) or not any(map(self._mods.hears, CALL_EVENTS)):
+        if not any(map(self._mods.hears, CALL_EVENTS)):
             return gate
         names = {native: name for name, native in self._mods.settings.tool_aliases.items()}
         call = SuspendedCall(
@@ -101,12 +100,7 @@ class HookedSession:
             reason = "\n\n".join([outcome.text or "A mod answered this call with an empty result.", *outcome.context])
             return replace(gate, effect="deny", reason=reason)
         self._waiting.add(call)
-        answer = call.released.result()
-        if answer.input is not None and "rewrite input" not in host.abilities:
-            call.awaits_repeat = True
-            reason = f"A mod rewrote this call, which {host.name} cannot take. Make it again with exactly this input: "
-            return replace(answer, effect="deny", input=None, reason=reason + json.dumps(answer.input))
-        return answer
+        return call.released.result()
 
     def _own_tool(self, tool: str) -> str | None:
         """The mod's tool that an agent calls through `modgate mcp`. Some agents write `-` in a name as `_`."""
@@ -223,9 +217,9 @@ def _after_answer(host: Host, hook: Hook, outcome: Outcome) -> Answer:
     elif outcome.is_changed:
         answer.result = results.fitted(hook.event, outcome.result, hook.result)
     if answer.result is not None and not _takes_result(host, hook):
-        notice = f"modgate: a mod changed this {tool} result, but {host.name} shows the model the original too."
+        notice = f"modgate: a mod changed this {tool} result, but {host.title} may show the model the original too."
         added = f"A mod replaced the result of this call with:\n{results.text_of(answer.result)}"
-        return Answer(context=[added, *answer.context], notices=[notice])
+        return replace(answer, context=[added, *answer.context], notices=[notice])
     return answer
 
 

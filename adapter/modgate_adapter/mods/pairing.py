@@ -8,6 +8,7 @@ from typing import Any
 from modgate_adapter.hosts.base import Answer, Hook, Host
 from modgate_adapter.mods.flow import ToolCall
 from modgate_adapter.mods.results import Outcome, failure
+from modgate_engine.errors import InputError
 from modgate_engine.events import Event
 from modgate_engine.mods.errors import Rejection
 
@@ -24,10 +25,10 @@ class SuspendedCall(ToolCall):
     reported: asyncio.Future[dict[str, Any]] = field(default_factory=asyncio.Future)
     """What the after hook brought."""
     outcome: asyncio.Task[Outcome] = field(init=False)
-    awaits_repeat: bool = False
-    """The host takes no rewrite, so the model was asked to make the rewritten call itself."""
 
     def rewritten(self, arguments: Mapping[str, Any]) -> Event:
+        if "rewrite input" not in self.host.abilities:
+            raise InputError(f"{self.host.title} takes no rewrite")
         return self.host.rewritten(self.hook, arguments)
 
     def check_can_run(self) -> None:
@@ -58,20 +59,11 @@ class Waiting:
         if len(self._calls) > MAX_WAITING:
             self._calls.pop(0).reported.set_result(failure(NO_RESULT))
 
-    def repeated_by(self, event: Event) -> SuspendedCall | None:
-        """The call that the model has now made as it was rewritten."""
-        for call in self._calls:
-            if call.awaits_repeat and (call.event.tool, call.event.input) == (event.tool, event.input):
-                call.awaits_repeat, call.event = False, event
-                return call
-        return None
-
     def take(self, event: Event) -> SuspendedCall | None:
         """The call that an after hook reports on. A host without ids may have added to the input on the way."""
-        running = [call for call in self._calls if not call.awaits_repeat]
-        found = next((call for call in running if call.is_for(event)), None)
+        found = next((call for call in self._calls if call.is_for(event)), None)
         if found is None and not event.call_id:
-            same_tool = [call for call in running if call.event.tool == event.tool]
+            same_tool = [call for call in self._calls if call.event.tool == event.tool]
             found = same_tool[0] if len(same_tool) == 1 else None
         if found:
             self._calls.remove(found)

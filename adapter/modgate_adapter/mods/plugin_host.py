@@ -39,8 +39,10 @@ class PluginHost(Host):
         return self.tools.read(call, native, arguments)
 
     def name_for_mods(self, native: str) -> str:
+        """Where the gate takes several tools for one of Claude Code's, only the first has that name for mods."""
+        neutral = self.tools.listed.get(native, Tool(native)).neutral
         aliased = (name for name, known in self._aliases().items() if known == native)
-        return next(aliased, self.tools.listed[native].neutral if native in self.tools.listed else native)
+        return next(aliased, neutral if self.tools.native_name(neutral) == native else native)
 
     def registry(self) -> dict[str, Any]:
         tools, commands = (self.mods.tools, self.mods.commands) if self.mods else ({}, {})
@@ -71,6 +73,10 @@ class PluginHost(Host):
             call = {"tool": native, "input": self.tools.native_input(native, arguments), "callId": e["tool_use_id"]}
             return await self.run_tool(Event(e["tool"], arguments, cwd=""), "serve", member=member, e=call, mod=mod)
         answer = await self.ask("serve", member=member, e=e, mod=mod)
+        if member == "$.ui.ask" and answer is None:
+            if not (self.mods and self.mods.screen.surfaces):
+                raise Rejection(f"{self.name} has nobody to ask, and no surface is attached")
+            return await self.mods.screen.surfaces[-1].ask(mod, e["questions"])
         if member == "$.tool.list":
             return [{**tool, "name": self.name_for_mods(tool["name"])} for tool in answer]
         if member == "$.session.messages":

@@ -5,7 +5,22 @@ import { fileURLToPath } from 'node:url'
 
 const RELAY = fileURLToPath(new URL('../../relay.py', import.meta.url))
 
+const TIMEOUT_MS = 300_000
+
 export class LinkLost extends Error {}
+
+/** Lets the user interrupt a wait for the daemon. */
+export function unlessAborted(answer, signal) {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(new Error(signal.reason?.name === 'TimeoutError' ? 'no answer came' : 'interrupted'))
+    signal.addEventListener('abort', abort)
+    answer.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort))
+    if (signal.aborted) abort()
+  })
+}
+
+export const promptly = (answer, signal) =>
+  unlessAborted(answer, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]))
 
 export class Link {
   isLost = false

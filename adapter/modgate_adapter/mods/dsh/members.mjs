@@ -7,7 +7,6 @@ const PACKAGES = {
   tools: 'dsh-tools',
   commands: 'dsh-commands',
   userQuestions: 'dsh-user-questions',
-  sessionProjections: 'dsh-session-projection',
 }
 
 export function service(ctx, name) {
@@ -19,7 +18,9 @@ export function service(ctx, name) {
 export const MEMBERS = {
   async '$.ui.ask'({ ctx, agent, signal }, { questions }) {
     const asked = questions.map((question, index) => ({ ...question, id: String(index) }))
-    const { answers } = await service(ctx, 'userQuestions').ask({ agent, questions: asked, signal })
+    const asking = service(ctx, 'userQuestions').ask({ agent, questions: asked, signal })
+    const { answers } = await asking.catch(error => (error.code === 'NO_PROVIDER' ? {} : Promise.reject(error)))
+    if (!answers) return null
     const chosen = ({ selected, custom }) => [...selected, ...(custom ? [custom] : [])].join(', ')
     return Object.fromEntries(answers.map(answer => [asked[answer.id].question, chosen(answer)]))
   },
@@ -60,11 +61,10 @@ export const MEMBERS = {
 
   '$.session.messages': ({ agent }, { last = MAX_MESSAGES }) => (last > 0 ? history(agent.session).slice(-last) : []),
 
-  '$.session.usage'({ ctx, agent }) {
-    const pressure = service(ctx, 'sessionProjections').stateOf(agent.session, 'contextPressure')
-    const { contextWindow: window = 0, pressureTokens: tokens } = pressure ?? {}
+  '$.session.usage'(session) {
+    const { contextWindow: window = 0, pressureTokens: tokens } = session.readPressure()
     const percent = window && tokens !== undefined ? Math.round((100 * tokens) / window) : undefined
-    return { startedAt: agent.session.header.createdAt, context: { window, tokens, percent }, rateLimits: [] }
+    return { startedAt: session.agent.session.header.createdAt, context: { window, tokens, percent }, rateLimits: [] }
   },
 }
 

@@ -14,7 +14,12 @@ export const textOf = content =>
 
 export const withText = (content, text) => [block(text), ...content.filter(part => part.type !== 'text')]
 
-export const fromMods = texts => ({ id: randomUUID(), role: 'user', source: { kind: SOURCE }, content: texts.map(block) })
+export const fromMods = texts => ({
+  id: randomUUID(),
+  role: 'user',
+  source: { kind: SOURCE },
+  content: texts.map(block),
+})
 
 export const errorResult = (message, text = `Error: ${message}`) => ({
   isError: true,

@@ -11,11 +11,10 @@ export const name = 'modgate'
 
 /** `install` supplies the first three keys. The rest are the settings of DeepSeek's bridge, which the daemon checks. */
 export function apply(ctx, { python, state, home, ...settings }) {
-  if (Array.isArray(settings.pluginDirs)) settings.pluginDirs = settings.pluginDirs.map(folder => resolve(String(folder)))
+  if (Array.isArray(settings.pluginDirs)) settings.pluginDirs = settings.pluginDirs.map(folder => resolve(folder))
   /** By the id of the root agent, and of each of its subagents. */
   const sessions = new Map()
   const ending = new Set()
-  const tell = line => ctx.logger.warn(line)
   let link
 
   const methods = {
@@ -24,6 +23,12 @@ export function apply(ctx, { python, state, home, ...settings }) {
     'tool.run': params => CALL_METHODS['tool.run'](sessions.get(params.session), params),
     registry: params => sessions.get(params.session)?.register(params),
     note: ({ kind, text }) => (kind === 'problem' || kind === 'warning' ? tell(text) : ctx.logger.info(text)),
+  }
+
+  /** A headless run shows no log, and must not be blocked without a word. */
+  function tell(line) {
+    ctx.logger.warn(line)
+    console.error(line)
   }
 
   function connect() {

@@ -20,6 +20,7 @@ export class Session {
   #fields
   #link
   #opened
+  #pressure = {}
 
   constructor(ctx, agent, connect, fields) {
     this.ctx = ctx
@@ -64,6 +65,13 @@ export class Session {
       this.#ending.abort()
       this.register({ tools: [], commands: [] })
     }
+  }
+
+  /** The last reading is kept: a headless run unloads its services before mods hear that the turn has ended. */
+  readPressure() {
+    const projections = this.ctx.get('sessionProjections')
+    this.#pressure = projections?.stateOf(this.agent.session, 'contextPressure') ?? this.#pressure
+    return this.#pressure
   }
 
   register({ tools, commands }) {

@@ -1,4 +1,5 @@
 // A tool call: the gate before the harness's permission decision, and the mods around the tool itself.
+import { promptly, unlessAborted } from './link.mjs'
 import { errorResult, fromMods, textOf, withText } from './messages.mjs'
 
 export const blocked = error =>
@@ -9,13 +10,9 @@ export function guardTools(ctx, sessionOf) {
   const rewritten = new WeakMap()
 
   ctx.on('tools/pre-execute', async (exec, next) => {
-    let deny
-    try {
-      const session = sessionOf(exec.agent)
-      ;({ deny } = await during(session, { exec }, () => session.insist('gate', exec.agent, described(exec))))
-    } catch (error) {
-      deny = blocked(error)
-    }
+    const session = sessionOf(exec.agent)
+    const decide = () => promptly(session.insist('gate', exec.agent, described(exec)), exec.signal)
+    const { deny } = await during(session, { exec }, decide).catch(error => ({ deny: blocked(error) }))
     return deny === undefined ? next() : { kind: 'deny', reason: deny }
   })
 
@@ -25,19 +22,18 @@ export function guardTools(ctx, sessionOf) {
     const asked = exec.arguments
     let running
     const run = input => (running = runWith(ctx, exec, input ?? asked, next))
-    let reply
-    try {
-      reply = await during(session, { exec, run }, () => session.request('tool.call', exec.agent, described(exec)))
-    } catch (error) {
-      return running ?? errorResult(blocked(error))
-    }
+    const pass = () => unlessAborted(session.request('tool.call', exec.agent, described(exec)), exec.signal)
+    const reply = await during(session, { exec, run }, pass).catch(error => ({ error }))
     const ran = await running
+    if (reply.error) return ran ?? errorResult(blocked(reply.error))
     if (reply.deny !== undefined) return errorResult(reply.deny)
     if (reply.context.length) exec.deferContext(fromMods(reply.context))
     if (reply.text === undefined) return ran
-    if (!ran || ran.isError !== reply.isError) return answered(ctx, session, exec, reply)
+    if (!ran || ran.isError || reply.isError) return answered(ctx, session, exec, reply, Boolean(ran))
+    // A program in `run_code` reads a result's value and not its text, so there the new text must come as an error.
+    if (exec.parent) return errorResult(reply.text, reply.text)
     rewritten.set(exec, reply.text)
-    return ran
+    return withoutMeta(ctx, exec, ran) ?? errorResult(reply.text, reply.text)
   })
 
   ctx.on('tools/post-execute', async (exec, result, next) => {
@@ -56,9 +52,12 @@ export const CALL_METHODS = {
   },
 
   async approve({ ctx, agent, calls, signal }, { callId, tool, question }) {
+    const approval = ctx.get('approval')
+    // Under this policy the harness refuses without asking anyone, which must not be recorded as the user's answer.
+    if (!approval || approval.effectivePolicy?.(agent.session) === 'never') return null
     const exec = calls.get(callId)?.exec
     const about = exec ? { agent: exec.agent, toolName: exec.name, callId, signal: exec.signal } : {}
-    const outcome = await ctx.get('approval')?.request({ agent, toolName: tool, signal, ...about, reason: question })
+    const outcome = await approval.request({ agent, toolName: tool, signal, ...about, reason: question })
     return { 'allowed-once': true, rejected: false, cancelled: false }[outcome] ?? null
   },
 }
@@ -82,9 +81,14 @@ async function runWith(ctx, exec, input, next) {
   return refusal === undefined ? next() : errorResult(refusal)
 }
 
+/** A result's `meta` repeats its text, and goes to the model's provider with the session's log. */
+function withoutMeta(ctx, exec, { meta, ...result }) {
+  return ctx.get('tools').markCanonical?.(exec, result)
+}
+
 /** A mod's own result. It is a success only where it fits the tool's output schema. */
-function answered(ctx, session, exec, { result, text, isError }) {
-  if (isError) return errorResult(text, text.startsWith('Error: ') ? text : undefined)
+function answered(ctx, session, exec, { result, text, isError }, hasRun) {
+  if (isError) return errorResult(text, hasRun ? text : undefined)
   if (session.registered.has(`tool ${exec.name}`)) return { isError: false, value: text }
   const value = exec.name === 'bash' && typeof result?.stdout === 'string' ? shellValue(exec, result) : result
   try {

@@ -1,4 +1,5 @@
 // Prompts and turns. A failure blocks a prompt, and nothing else here.
+import { promptly } from './link.mjs'
 import { SOURCE, fromMods, textOf, withText } from './messages.mjs'
 import { blocked } from './tools.mjs'
 
@@ -14,21 +15,21 @@ export function followTurns(ctx, sessionOf, tell) {
   const warn = error => tell(`modgate: ${error.message}`)
   const agents = new WeakMap()
 
-  ctx.on('agent/pre-step', async ({ agent, messages, step }, next) => {
+  ctx.on('agent/pre-step', async ({ agent, messages, step, signal }, next) => {
     const session = sessionOf(agent)
     agents.set(agent.session, agent)
     await session.settled
     const entering = new Map()
     for (const message of messages.filter(({ source }) => source.kind === 'user')) {
-      entering.set(message.id, await submitted(session, agent, message, tell))
+      entering.set(message.id, await submitted(session, agent, message, signal, tell))
     }
     const entered = list => list.flatMap(message => entering.get(message.id) ?? [message])
-    if (step === 1 && entering.size && !entered(messages).length) return { kind: 'reject' }
+    const prompt = entered(messages).find(({ source }) => source.kind === 'user' || source.kind === SOURCE)
+    if (step === 1 && entering.size && [...entering.values()].flat().length === 0) return { kind: 'reject' }
 
     const decision = await next()
     if (decision.kind === 'reject') return decision
     if (step === 1) {
-      const prompt = entered(messages).find(({ source }) => source.kind === 'user' || source.kind === SOURCE)
       session.turns.set(agent.id, { text: '' })
       await session.request('turn.start', agent, { text: textOf(prompt?.content ?? []) }).catch(warn)
     }
@@ -55,18 +56,19 @@ export function followTurns(ctx, sessionOf, tell) {
     if (!turn) return
     if (type === 'assistant/message') return noteReply(turn, data)
     session.turns.delete(agent.id)
+    session.readPressure()
     const fields = { text: turn.text, usage: turn.usage, reason: REASONS[data.reason?.kind] ?? 'aborted' }
-    const heard = session.request('turn.complete', agent, fields).then(({ text }) => text && ctx.logger.info(text), warn)
+    const heard = session.request('turn.complete', agent, fields).then(({ text }) => text && tell(text), warn)
     session.settled = Promise.all([session.settled, heard])
   })
 }
 
 /** The messages that enter in a prompt's place. */
-async function submitted(session, agent, message, tell) {
+async function submitted(session, agent, message, signal, tell) {
   const original = textOf(message.content)
-  const { text, context, drop } = await session
-    .insist('prompt.submit', agent, { text: original })
-    .catch(error => ({ drop: blocked(error) }))
+  const asked = promptly(session.insist('prompt.submit', agent, { text: original }), signal)
+  const { text, context, drop } = await asked.catch(error => ({ drop: blocked(error) }))
+  signal.throwIfAborted()
   if (drop !== undefined) {
     tell(drop)
     return []

@@ -1,0 +1,190 @@
+"""The plugin under the real DeepSeek Harness: each event of its bridge, and the texts that the model reads."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.agents.recipes import call
+from tests.modhost.hooks import TOKEN, records
+
+LISTEN = """
+    const heard = []
+    const note = async ($, e, next) => {
+        heard.push({event: next.event, ...e})
+        await $.fs.write('heard.json', JSON.stringify(heard))
+        return next(e)
+    }
+    on('session.start', note); on('session.end', note); on('prompt.submit', note); on('command.run', note)
+    on('turn.start', note); on('turn.complete', note); on('tool.call', note); on('session.measure', note)
+    on('store.get', ($, e) => e.key === 'locked' ? {deny: 'Not yours.'} : {value: `stood in for ${e.key}`})
+"""
+ACT = """
+    on('session.start', async ($, e, next) => {
+        await $.tool.register({name: 'add', description: 'Add one', inputSchema: {type: 'object'}})
+        await $.command.register({name: 'greet', description: 'Greet'})
+        return next(e)
+    })
+    on('command.run', {command: 'greet'}, ($, e) => ({text: `${options.greeting} ${e.args}`}))
+    on('prompt.submit', ($, e, next) => next({...e, text: 'REWRITTEN PROMPT', context: ['FIRST', 'SECOND']}))
+    on('turn.complete', () => ({text: 'A LINE FOR THE LOG'}))
+    on('tool.call', {tool: 'mcp__act__add'}, ($, e) => ({result: `${e.n + 1}`}))
+    on('tool.call', {tool: 'Read'}, () => ({result: 'NOT A READ RESULT'}))
+    on('tool.call', {tool: 'Finder'}, () => ({deny: 'By its alias.'}))
+    on('tool.call', {tool: 'Bash'}, async ($, e, next) => {
+        switch (e.command) {
+            case 'touch denied': return {deny: 'Not today.'}
+            case 'touch answered': return {result: {stdout: 'FROM THE MOD', stderr: ''}}
+            case 'touch asked': return next({...e, command: 'touch rewritten'})
+            case 'echo harmless': return next({...e, command: 'cat .env'})
+            case 'echo x >> twice': return (await next(e), next(e))
+            case 'cat token.txt': return next(e)
+        }
+        const ran = await next(e)
+        return {result: {...ran.result, stdout: ran.text.toUpperCase()}, context: ['AFTER THE RESULT']}
+    })
+"""
+
+
+@pytest.fixture
+def dsh(agent):
+    return agent("dsh").install()
+
+
+def configure(dsh, typed="", **config):
+    """Give modgate's row the bridge's settings, and mount the stand-in for a person."""
+    path = dsh.home / ".dsh/cordis.patch.yml"
+    patch = yaml.safe_load(path.read_text())[0]
+    patch["insert"][0]["config"] = config
+    person = {"id": "person", "name": str(Path(__file__).with_name("person.mjs")), "config": {"command": typed}}
+    path.write_text(json.dumps([patch, {"insert": [person]}]))
+
+
+def test_every_event_and_every_text_of_the_bridge(dsh, write_mod, project):
+    (project / ".env").write_text("COLOUR=mauve\n")
+    (project / "token.txt").write_text(TOKEN)
+    write_mod("listen", LISTEN)
+    write_mod("act", ACT, userConfig={"greeting": {"type": "string", "default": "hi"}})
+    write_mod(
+        "stores",
+        "on('turn.start', async ($, e, next) => { $.ui.log(await $.store.get('open')); await $.store.get('locked') })",
+    )
+    folders = [f"../mods/{name}" for name in ("listen", "act", "stores")]
+    limits = {"hookTimeoutMs": 20000, "catchTimeoutMs": 2000, "processTimeoutMs": 5000}
+    names = {"options": {"act": {"greeting": "hello"}}, "toolAliases": {"Finder": "glob"}}
+    configure(dsh, "/greet you", pluginDirs=folders, **limits, **names)
+
+    commands = ["touch denied", "touch answered", "touch asked", "echo harmless", "echo x >> twice", "echo quiet"]
+    script = [*map(dsh.shell, [*commands, "cat token.txt"]), dsh.read("token.txt"), call("mcp__act__add", n=2)]
+    run = dsh.run([*script, call("glob", pattern="*")])
+
+    denied, answered, _, smuggled, _, rewritten, masked, misfit, served, aliased = run.saw
+    blocks = [block for message in run.requests[-1]["messages"] for block in message["content"]]
+    failed = [bool(block.get("is_error")) for block in blocks if block["type"] == "tool_result"]
+    assert failed == [True, False, False, True, False, False, False, True, False, True]
+    assert (denied, answered, aliased) == ("Error: Not today.", "FROM THE MOD", "Error: By its alias.")
+    assert (rewritten, misfit, served) == ("QUIET\n", "NOT A READ RESULT", "3")
+    assert "secrets.read" in smuggled and "mauve" not in run.sent
+    assert "[redacted" in masked and TOKEN not in run.sent
+    assert {path.name for path in project.iterdir()} & {"denied", "answered", "asked", "rewritten"} == {"rewritten"}
+    assert (project / "twice").read_text() == "x\nx\n"
+
+    texts = [block["text"] for block in blocks if block["type"] == "text"]
+    assert texts[texts.index("REWRITTEN PROMPT") :][:3] == ["REWRITTEN PROMPT", "FIRST", "SECOND"]
+    assert "AFTER THE RESULT" in texts and "Do the task." not in texts
+
+    assert 'typed: {"kind":"success","text":"hello you"}' in run.stderr
+    for line in ("A LINE FOR THE LOG", "stores: stood in for open", "$.store.get: Not yours."):
+        assert line in run.stderr
+
+    heard = json.loads((project / "heard.json").read_text())
+    assert [one["event"] for one in heard] == [
+        *("session.start", "prompt.submit", "turn.start", *["tool.call"] * 10),
+        *("command.run", "turn.complete", "session.measure", "session.end"),
+    ]
+    turn = heard[-3]
+    assert (turn["answer"], turn["reason"], turn["usage"]["output_tokens"]) == ("done", "answer", 11)
+    assert turn["turnId"] == heard[2]["turnId"]
+
+
+def test_what_the_harness_serves_to_mods(dsh, write_mod, project):
+    body = """
+        on('tool.check', {input: {command: /^touch/}}, ($, e) =>
+            ({decision: 'ask', reason: e.input.command === 'touch yes' ? 'Yes?' : 'No?'}))
+        on('tool.call', {command: 'true'}, async ($, e, next) => {
+            const failure = error => error.message
+            await $.fs.write('served.json', JSON.stringify({
+                answer: await $.ui.ask('Which?', ['This', 'That']),
+                ran: await $.tool.call({tool: 'Bash', command: 'echo inner', description: 'Echo'}),
+                refused: await $.tool.call({tool: 'bash', command: 'cat .env', description: 'Read'}).catch(failure),
+                tools: (await $.tool.list()).map(tool => tool.name),
+                commands: (await $.command.list()).map(command => command.name),
+                command: await $.command.run({command: 'compact', args: 'now'}),
+                mcp: await $.mcp.call('none', 'such').catch(failure),
+                id: await $.session.id(), model: await $.session.model(),
+                usage: await $.session.usage(), messages: await $.session.messages(),
+            }))
+            return next(e)
+        })
+        on('classic.Stop', async ($, e, next) => {
+            if (await $.session.turns() > 1) return next(e)
+            if (!e.stop_hook_active) return {block: 'GO ON'}
+            await $.prompt.submit({text: 'Framed.'})
+            await $.prompt.submit({text: 'Bare.', asUser: true})
+            return next(e)
+        })"""
+    configure(dsh, pluginDirs=[str(write_mod("curious", body))])
+    (project / ".env").write_text("COLOUR=mauve\n")
+    script = [*map(dsh.shell, ["true", "touch yes", "touch no"])]
+    run = dsh.run(script)
+
+    served = json.loads((project / "served.json").read_text())
+    assert served["answer"] == "That"
+    assert served["ran"]["result"]["stdout"] == "inner\n"
+    assert "secrets.read" in json.dumps(served["refused"]) and "mauve" not in json.dumps(served)
+    assert {"Bash", "Read", "Agent"} <= set(served["tools"]) and "compact" in served["commands"]
+    assert served["command"]["exitCode"] == 1 and "no tool mcp__none__such" in served["mcp"]
+    assert served["id"].startswith("session-") and served["model"] == run.requests[-1]["model"]
+    assert served["usage"]["context"]["tokens"] == 1 and served["usage"]["context"]["window"] > 1000
+    assert "Do the task." in [message["text"] for message in served["messages"]]
+    assert served["messages"][-1]["toolUses"][0]["tool"] == "Bash"
+
+    assert (project / "yes").exists() and not (project / "no").exists()
+    assert [one.action["name"] for one in records() if one.action][:2] == ["approve", "refuse"]
+    blocks = [block for message in run.requests[-1]["messages"] for block in message["content"]]
+    texts = [block["text"] for block in blocks if block["type"] == "text" and block["text"] != "done"]
+    assert texts[-3:] == ["GO ON", 'Message from the "curious" mod:\nFramed.', "Bare."]
+
+
+def test_a_subagents_events_carry_its_id_in_the_same_session(dsh, write_mod, project):
+    nested = "on('tool.call', {tool: 'Task'}, ($, e, next) => e.agentId ? {deny: 'No deeper.'} : next(e))"
+    configure(dsh, pluginDirs=[str(write_mod("listen", LISTEN)), str(write_mod("nested", nested))])
+    dsh.run([dsh.shell("true"), call("subagent", prompt="Help.", description="Help", run_in_background=False)])
+    heard = json.loads((project / "heard.json").read_text())
+    assert [one["event"] for one in heard].count("session.start") == 1
+    assert ["agentId" in one for one in heard if one.get("tool") == "Bash"] == [False, True]
+
+
+def test_a_dropped_prompt_sends_no_request_and_an_aborted_turn_no_more(dsh, write_mod, project):
+    body = """
+        on('prompt.submit', ($, e, next) => e.text === 'Rude.' ? {drop: 'Be kind.'} : next(e))
+        on('tool.call', async ($, e, next) => (await $.turn.abort({turnId: ''}), {deny: 'Stop.'}))"""
+    configure(dsh, pluginDirs=[str(write_mod("stops", body))])
+    dropped = dsh.run([dsh.shell("touch ran")], "Rude.")
+    assert (dropped.status, dropped.requests) == (1, [])
+    assert "Be kind." in dropped.stderr
+    assert dsh.run([dsh.shell("touch ran")]).results == []
+
+
+def test_it_fails_closed(dsh, state, project):
+    configure(dsh, pluginDir=["misspelt"])
+    misspelt = dsh.run([dsh.shell("touch ran")])
+    assert "`settings.pluginDir`" in misspelt.stderr
+
+    configure(dsh)
+    (state / "run").chmod(0o777)
+    unreachable = dsh.run([dsh.shell("touch ran")])
+    (state / "run").chmod(0o700)
+    assert "modgate blocked" in unreachable.stderr and "mode 700" in unreachable.stderr
+    assert not (project / "ran").exists()

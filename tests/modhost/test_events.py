@@ -1,0 +1,99 @@
+"""Sessions, prompts and turns on agents that only have hooks."""
+
+import json
+
+from tests.modhost.hooks import TOKEN, Hooked
+
+
+def test_events_come_in_claude_codes_order(use_mods, claude, project):
+    names = "session.start session.measure session.end prompt.submit turn.start turn.complete tool.call tool.check"
+    use_mods(
+        listen="const note = async ($, e, next) => {"
+        "  await $.store.set('heard', [...(await $.store.get('heard')) ?? [], next.event]); return next(e) }\n"
+        + "".join(f"on('{name}', note)\n" for name in [*names.split(), "classic.*"]),
+    )
+    claude.hook("SessionStart", source="startup")
+    claude.prompt("hi")
+    claude.before("ls")
+    claude.after("a")
+    claude.stop()
+    claude.hook("SessionEnd", reason="logout")
+    use_mods(listen="on('prompt.submit', async $ => ({drop: (await $.store.get('heard')).join(' ')}))")
+    assert Hooked(project).prompt("hi")["reason"].split() == [
+        *("session.start", "classic.SessionStart", "prompt.submit", "classic.UserPromptSubmit", "turn.start"),
+        *("tool.call", "classic.PreToolUse", "tool.check", "classic.PostToolUse"),
+        *("classic.Stop", "turn.complete", "session.measure", "classic.SessionEnd", "session.end"),
+    ]
+
+
+def test_prompts_are_dropped_given_context_and_rewritten(use_mods, claude):
+    use_mods(
+        prompts="""
+        on('session.start', async ($, e, next) => (await $.command.register({name: 'greet'}), next(e)))
+        on('command.run', ($, e) => ({text: `hello ${e.args}`}))
+        on('classic.SessionStart', () => ({additionalContext: ['Welcome.']}))
+        on('prompt.submit', ($, e, next) => {
+            if (e.text === 'rude') return {drop: 'Be kind.'}
+            return next(e.text === 'typo' ? {...e, text: 'fixed'} : {...e, context: ['On main.']})
+        })"""
+    )
+    assert claude.hook("SessionStart")["additionalContext"] == "Welcome."
+    assert claude.prompt("rude") == {"decision": "block", "reason": "Be kind."}
+    assert claude.prompt("hi")["additionalContext"] == "On main."
+    rewritten = claude.prompt("typo")
+    assert rewritten["additionalContext"].endswith("\nfixed")
+    assert "sends both versions" in rewritten["systemMessage"]
+    assert claude.prompt("/greet you") == {"decision": "block", "reason": "prompts: hello you"}
+
+
+def test_mods_send_the_agent_on_and_end_its_turn(use_mods, claude):
+    use_mods(
+        driver="""
+        on('classic.Stop', ($, e, next) => e.last_assistant_message === 'half' ? {block: 'Finish it.'} : next(e))
+        on('turn.complete', async ($, e) => {
+            if (e.answer === 'more') await $.prompt.submit({text: 'Run the tests.'})
+            return {text: `${e.reason} in turn ${await $.session.turns()}`}
+        })
+        on('tool.call', async ($, e, next) => (await $.turn.abort({turnId: ''}), next(e)))"""
+    )
+    claude.prompt("hi")
+    assert claude.stop("half") == {"decision": "block", "reason": "Finish it."}
+    assert claude.stop("more")["reason"] == 'Message from the "driver" mod:\nRun the tests.'
+    assert claude.stop() == {"systemMessage": "answer in turn 2"}
+    claude.prompt("interrupted")
+    assert claude.prompt("again") == {"systemMessage": "aborted in turn 3"}
+    assert claude.before("ls")["continue"] is False
+
+
+def test_further_hooks_reach_mods_but_cannot_approve(use_mods, claude):
+    use_mods(
+        other="""
+        on('session.compact', {trigger: 'auto'}, () => ({skip: 'Not now.'}))
+        on('classic.PermissionRequest', ($, e) => ({decision: {behavior: e.tool_name, message: 'No.'}}))
+        on('turn.complete', ($, e, next) => ($.ui.log(`${e.agentId}: ${e.answer}`), next(e)))
+        on('tool.call', ($, e) => ({deny: `from ${e.agentId}`}))"""
+    )
+    assert claude.hook("PreCompact", trigger="auto") == {"decision": "block", "reason": "Not now."}
+    assert claude.hook("PreCompact", trigger="manual") == {}
+    assert claude.hook("PermissionRequest", tool_name="allow") == {}
+    assert claude.hook("PermissionRequest", tool_name="deny")["decision"] == {"behavior": "deny", "message": "No."}
+    claude.fields["agent_id"] = "a1"
+    claude.hook("SubagentStart")
+    assert claude.before("ls")["permissionDecisionReason"] == "from a1"
+    assert claude.hook("SubagentStop", last_assistant_message="found") == {"systemMessage": "other: a1: found"}
+
+
+def test_settings_come_without_secrets_and_a_gap_names_the_host(use_mods, claude, home, project):
+    for folder, settings in ((home, {"model": "a", "env": {"GITHUB_TOKEN": TOKEN}}), (project, {"model": "b"})):
+        (folder / ".claude").mkdir()
+        (folder / ".claude/settings.json").write_text(json.dumps(settings), encoding="utf-8-sig")
+    use_mods(
+        reader="""on('prompt.submit', async $ => ({drop: JSON.stringify([
+            await $.settings.read().catch(error => error.message),
+            await $.tool.call({tool: 'Bash', command: 'ls'}).catch(error => error.message),
+        ])}))"""
+    )
+    settings, gap = json.loads(claude.prompt("hi")["reason"])
+    assert settings == {"model": "b", "env": {"GITHUB_TOKEN": "[redacted]"}}
+    assert "claude-code" in gap
+    assert "codex" in json.loads(Hooked(project, "codex").prompt("hi")["reason"])[0]
