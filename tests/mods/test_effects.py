@@ -218,6 +218,7 @@ def test_a_variable_is_set_for_one_session_and_its_processes_alone(world):
         ("env.get", "Env", {"name": "COLOUR", "access": "read"}),
         ("env.set", "Env", {"name": "COLOUR", "access": "write"}),
     ]
+    assert effects(world)[-1][2] == {"command": "env COLOUR=red sh -c 'echo $COLOUR'"}
     assert world.command("evaluate", session=world.another_session("two"))["value"][0] is None
     assert "COLOUR" not in os.environ
 

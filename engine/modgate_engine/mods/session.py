@@ -54,7 +54,9 @@ class ModSession:
         interactive: bool,
     ) -> None:
         self.id, self.host, self.cwd, self.root = id, host, cwd, cwd
+        self.first_env = dict(env)
         self.env = dict(env)
+        """As mods have changed it."""
         self.decide, self.store = mods.decide, mods.store
         self.screen = Screen(self)
         self.state = State(self.state_written)

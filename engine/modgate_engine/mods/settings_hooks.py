@@ -82,7 +82,7 @@ async def _run_one(mod: "Mod", name: str, hook: SettingsHook, payload: dict[str,
     init = processes.RunInit(env=variables, stdin=json.dumps(payload), timeoutMs=hook.timeout * 1000)
     try:
         await call.gate("Bash", {"command": command})
-        ran = await processes.collect(call, ["/bin/sh", "-c", command], init)
+        ran = await processes.collect(call, ["/bin/sh", "-c", command], init, mod.session.first_env)
     except (Rejection, OSError, ValueError) as error:
         mod.session.report(mod.name, call.member, f"{mod.name}'s {name} command was skipped: {error}")
         return {}

@@ -23,6 +23,8 @@ class Support:
 
 
 _OWN_SCREEN = "It is part of the agent's own screen, which modgate does not draw."
+_INSIDE = "It needs a part of the agent that hooks do not reach."
+_MENU = "It needs the agent's settings menu."
 _INPUT_BOX = "It needs the agent's input box."
 
 _ROWS: list[tuple[str, Server, str]] = [
@@ -38,15 +40,19 @@ _ROWS: list[tuple[str, Server, str]] = [
     ("tool.describe command.describe", "engine", "Raised for the tools and commands of mods, as they register."),
     ("plugin.register", "engine", "Each mod judges those after it."),
     ("engine.create", "engine", "Adds a namespace to `$`."),
-    ("turn.step", "host", "One model request, as a stream."),
+    ("turn.step", "host", "One model request, as a stream. It needs a place between the agent and its model."),
     ("session.compact session.measure", "host", ""),
-    ("prompt.context prompt.section prompt.compose prompt.attachment prompt.mention", "host", ""),
-    ("session.append session.receive session.send session.load session.stop session.state", "host", ""),
-    ("agent.spawn agent.offer agent.report", "host", ""),
-    ("config.set config.describe", "host", ""),
-    ("tool.judge tool.offer skill.prompt attribution.text", "host", ""),
+    ("prompt.context prompt.section prompt.compose prompt.attachment prompt.mention", "host", _INSIDE),
+    ("session.append session.receive session.send session.load session.stop session.state", "host", _INSIDE),
+    (
+        "agent.spawn agent.offer agent.report",
+        "host",
+        "It needs the agent's subagent loop. A subagent is also a `tool.call` of `Agent`.",
+    ),
+    ("config.set config.describe", "host", _MENU),
+    ("tool.judge tool.offer skill.prompt attribution.text", "host", _INSIDE),
     ("prompt.fill prompt.suggest prompt.edit prompt.change prompt.autocomplete", "host", _INPUT_BOX),
-    *((f"classic.{name}", "host", "") for name in CLASSIC.split()),
+    *((f"classic.{name}", "host", "Where the agent has this hook, and `install` sets it.") for name in CLASSIC.split()),
     ("ui.render", "surface", "The sites `Pane` and `AbovePrompt`. The others are parts of the agent's own screen."),
     ("ui.press ui.input ui.select", "surface", ""),
     ("session.attach session.detach", "surface", ""),
@@ -86,16 +92,16 @@ _ROWS: list[tuple[str, Server, str]] = [
     ("$.command.register $.command.run $.command.list", "engine", "The agent's own commands need the host."),
     ("$.tool.register $.tool.list", "engine", "The agent's own tools are listed where the host gives them."),
     ("$.tool.call", "host", "Gated. The tools of mods can be called on every host."),
-    ("$.tool.check", "host", ""),
+    ("$.tool.check", "host", "It needs the agent's own permission rules."),
     ("$.prompt.submit", "host", "Framed as a message from the mod, unless `asUser`."),
     ("$.prompt.read $.prompt.fill $.prompt.suggest", "host", _INPUT_BOX),
-    ("$.prompt.compose", "host", ""),
+    ("$.prompt.compose", "host", _INSIDE),
     ("$.prompt.paint $.prompt.media", "excluded", _OWN_SCREEN),
     ("$.session.id $.session.cwd $.session.root $.session.turns $.session.repo", "engine", ""),
     ("$.session.version", "engine", "The version of Claude Code whose API this is, unless the host gives its own."),
     ("$.session.surface $.session.surfaces $.session.machine $.session.redact $.session.waitUntil", "engine", ""),
     ("$.session.model $.session.messages $.session.usage $.session.info", "host", ""),
-    ("$.session.compact $.session.append $.session.send $.session.load", "host", ""),
+    ("$.session.compact $.session.append $.session.send $.session.load", "host", _INSIDE),
     ("$.session.authorize $.session.identity", "excluded", "A mod is not given the agent's account or credentials."),
     (
         "$.model.complete $.model.stream $.model.classify",
@@ -103,9 +109,12 @@ _ROWS: list[tuple[str, Server, str]] = [
         "Gated. Needs `[mods.model]`. A stream is one chunk.",
     ),
     ("$.model.fork", "engine", "As `$.model.complete`, over the text of `$.session.messages`."),
-    ("$.settings.read $.config.list $.turn.abort $.mcp.connect", "host", ""),
-    ("$.config.set $.mcp.call $.agent.spawn", "host", "Gated."),
-    ("$.agent.list $.agent.register $.agent.limits", "host", ""),
+    ("$.settings.read $.turn.abort", "host", ""),
+    ("$.mcp.connect", "host", _INSIDE),
+    ("$.config.list $.config.set", "host", f"{_MENU} A change is gated."),
+    ("$.mcp.call", "host", "Gated."),
+    ("$.agent.spawn", "host", f"{_INSIDE} Gated."),
+    ("$.agent.list $.agent.register $.agent.limits", "host", _INSIDE),
     ("$.agent.call", "excluded", "It runs a tool as a subagent, which no agent lets an outside program do."),
     ("$.audio.play $.audio.speak", "excluded", "The daemon has no sound device. Run a player with `$.process.run`."),
     ("$.telemetry.log $.telemetry.mark", "excluded", "modgate collects no telemetry."),
@@ -149,7 +158,12 @@ def markdown(hosts: Mapping[str, Set[str]]) -> str:
     for row in TABLE.values():
         able = [host for host, abilities in hosts.items() if row.name in abilities]
         where = {"engine": "works on every host", "surface": "works with a surface", "excluded": "excluded"}.get(row.by)
-        where = where or (f"works on {', '.join(able)}" if able else "no host gives it")
+        if where is None:
+            where = (
+                f"works on {'every host' if len(able) == len(hosts) else ', '.join(able)}"
+                if able
+                else "no host gives it"
+            )
         groups.setdefault((row.name.rpartition(".")[0], where, row.note), []).append(f"`{row.name}`")
     lines = [f"| {' '.join(names)} | {where} | {note} |" for (_, where, note), names in groups.items()]
     return "\n".join(["| Event or member | Status | Notes |", "|---|---|---|", *lines])

@@ -91,9 +91,9 @@ async def machine(call: Call) -> Any:
 @member("session.repo")
 async def repo(call: Call) -> Any:
     async def git(*args: str) -> str:
-        # Not the session's git: a mod can set PATH, and this call is not gated.
+        # This is not gated, so no variable that a mod has set may steer it.
         program = shutil.which("git")
-        ran = await collect(call, [program, *args], RunInit()) if program else {"exitCode": 1}
+        ran = await collect(call, [program, *args], RunInit(), call.session.first_env) if program else {"exitCode": 1}
         return str(ran["stdout"]).strip() if ran["exitCode"] == 0 else ""
 
     if not (top := await git("rev-parse", "--show-toplevel")):

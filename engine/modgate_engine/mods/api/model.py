@@ -39,7 +39,7 @@ def _messages_of(prompt: Blocks) -> list[dict[str, str]]:
 
 def _headers(call: Call, endpoint: ModelEndpoint) -> dict[str, str]:
     name = endpoint.api_key_env
-    key = call.session.env.get(name) or os.environ.get(name, "")
+    key = call.session.first_env.get(name) or os.environ.get(name, "")
     if name and not key:
         raise Refusal(f"the variable {name}, which [mods.model] names, is not set")
     if endpoint.wire == "anthropic":

@@ -47,7 +47,7 @@ async def _running(
         child = await asyncio.create_subprocess_exec(
             *argv,
             cwd=cwd or call.session.cwd,
-            env={**call.session.env, **env},
+            env=env,
             stdin=_PIPE,
             stdout=_PIPE,
             stderr=_PIPE,
@@ -93,12 +93,13 @@ async def _decided(call: Call, argv: list[str], cwd: str | None, env: dict[str, 
     folder = None if cwd is None else os.path.normpath(os.path.join(call.session.cwd, cwd))
     if not argv or len(stdin or "") > MAX_BYTES:
         raise Refusal("takes a command, and at most 4 MiB of input")
-    await call.gate("Bash", {"command": _as_shell(argv, folder, env, stdin)})
+    changed = {name: value for name, value in call.session.env.items() if call.session.first_env.get(name) != value}
+    await call.gate("Bash", {"command": _as_shell(argv, folder, changed | env, stdin)})
     return folder
 
 
-async def collect(call: Call, argv: Sequence[str], init: RunInit) -> dict[str, Any]:
-    """Run a command that the gate has passed, to its end."""
+async def collect(call: Call, argv: Sequence[str], init: RunInit, env: Mapping[str, str]) -> dict[str, Any]:
+    """Run a command that the gate has passed, to its end. `init.env` goes over `env`."""
     output = {"stdout": bytearray(), "stderr": bytearray()}
 
     async def keep(name: str, data: bytes) -> None:
@@ -106,7 +107,7 @@ async def collect(call: Call, argv: Sequence[str], init: RunInit) -> dict[str, A
 
     ms = min(init.timeout_ms or call.session.settings.process_timeout_ms, MAX_TIMEOUT_MS)
     try:
-        async with _running(call, argv, init.cwd, init.env) as child, asyncio.timeout(ms / 1000):
+        async with _running(call, argv, init.cwd, {**env, **init.env}) as child, asyncio.timeout(ms / 1000):
             status = await _exchange(child, init.stdin, keep)
     except TimeoutError:
         raise Refusal(f"timed out after {ms:g} ms") from None
@@ -120,8 +121,9 @@ async def collect(call: Call, argv: Sequence[str], init: RunInit) -> dict[str, A
 @member("process.run")
 async def run(call: Call, argv: list[str], init: RunInit | None = None) -> Any:
     init = init or RunInit()
+    session_env = dict(call.session.env)  # What is set while the gate decides must not reach this child.
     folder = await _decided(call, argv, init.cwd, init.env, init.stdin)
-    return await collect(call, argv, init.model_copy(update={"cwd": folder}))
+    return await collect(call, argv, init.model_copy(update={"cwd": folder}), session_env)
 
 
 @member("process.spawn")
@@ -136,8 +138,9 @@ async def spawn(
                 await call.emit({"stream": name, "text": text})
 
     one_at_a_time = asyncio.Lock()
+    whole_env = call.session.env | (env or {})
     folder = await _decided(call, argv, cwd, env or {}, input)
-    async with _running(call, argv, folder, env or {}) as child:
+    async with _running(call, argv, folder, whole_env) as child:
         status = await _exchange(child, input, emit)
     return {"code": status, "signal": None} if status >= 0 else {"code": None, "signal": signal.Signals(-status).name}
 

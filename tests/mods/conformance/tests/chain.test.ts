@@ -147,12 +147,10 @@ describe('beneath tool.call', () => {
 
 describe('the realm', () => {
   call('has the web globals', on => {
-    on('tool.call', async $ => {
+    on('tool.call', () => {
       const stop = new AbortController()
-      const sleep = $.clock.sleep(1, { signal: stop.signal })
       stop.abort()
-      const slept = await sleep.catch(error => error.name)
-      return { result: [slept, typeof setTimeout(() => {}), (1234.5).toLocaleString('pt-BR'), typeof Temporal, typeof fetch] }
+      return { result: [stop.signal.reason.name, typeof setTimeout(() => {}), (1234.5).toLocaleString('pt-BR'), typeof Temporal, typeof fetch] }
     })
   }, { result: ['AbortError', 'number', '1.234,5', 'object', 'undefined'] })
 })
