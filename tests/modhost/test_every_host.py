@@ -35,7 +35,7 @@ def test_the_example_denies_a_call_and_rewrites_a_result(host, agent, write_mod,
 
     if tells_usage:
         turn = json.loads((project / "turn.json").read_text())
-        assert turn["e"]["usage"]["output_tokens"] == 3
+        assert (turn["e"]["answer"], turn["e"]["usage"]["output_tokens"]) == ("done", 3)
         assert turn["usage"]["context"]["tokens"] == 1 and turn["model"]
         assert turn["messages"][0]["text"].startswith("Do the task.") and turn["messages"][-1]["text"] == "done"
         [use] = turn["messages"][1]["toolUses"]

@@ -79,10 +79,6 @@ class Flow:
         self._turns: dict[str, tuple[str, float]] = {}
         self._measured: Mapping[str, Any] = {}
 
-    async def hears(self, *events: str) -> bool:
-        await self.mods.start()
-        return any(map(self.mods.hears, events))
-
     async def classic(self, name: str, payload: Mapping[str, Any], **fields: Any) -> dict[str, Any]:
         """Raise a settings hook's event. `fields` are those of Claude Code's payload that the agent's may lack."""
         if not self.mods.hears(f"classic.{name}"):

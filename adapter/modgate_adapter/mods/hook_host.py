@@ -21,6 +21,7 @@ from modgate_engine.redaction import redact_text, redact_value
 MAX_NOTICES = 20
 MAX_NOTICE_LENGTH = 2000
 MAX_PROMPTS = 16
+FLUSH_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,15 @@ class HookHost(engine.Host):
         transcript = self._transcript
         await asyncio.to_thread(transcript.catch_up)
         return transcript
+
+    async def finished_transcript(self) -> Transcript | None:
+        """An agent may run its stop hook before it has written the end of the turn."""
+        give_up = time.monotonic() + FLUSH_SECONDS
+        while (found := await self.transcript()) and found.messages and found.answer is None:
+            if time.monotonic() > give_up:
+                break
+            await asyncio.sleep(0.02)
+        return found
 
     async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
         match member:

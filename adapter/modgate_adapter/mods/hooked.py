@@ -189,19 +189,24 @@ class HookedSession:
         return result.get("skip")
 
     async def _start_turn(self, text: str) -> None:
-        if self._mods.hears("turn.complete") and (transcript := await self._agent.transcript()):
+        if self._wants_usage() and (transcript := await self._agent.transcript()):
             self._requests_before_turn = len(transcript.requests)
         await self.flow.start_turn(text)
 
     async def _end_turn(self, answer: str, reason: str) -> None:
         await self._waiting.settle("")
         self._sessions.forget_announced(self.flow)
+        read = self._agent.finished_transcript if reason == "answer" else self._agent.transcript
         usage = None
-        if self._mods.hears("turn.complete") and (transcript := await self._agent.transcript()):
+        if self._wants_usage() and (transcript := await read()):
             tokens = transcript.tokens_since(self._requests_before_turn)
             usage = {**tokens, "model": transcript.model} if tokens else None
+            answer = answer or transcript.answer or ""
         if line := await self.flow.complete_turn(answer, reason, usage):
             self._agent.notices.append(line)
+
+    def _wants_usage(self) -> bool:
+        return any(link.hooks_for("turn.complete") or link.hooks_for("session.measure") for link in self._mods.links)
 
 
 def withholding(hook: Hook, message: str) -> Answer:

@@ -60,6 +60,12 @@ class Transcript:
         latest = next(reversed(self.requests.values()), None)
         return None if latest is None else sum(latest.values()) - latest["output_tokens"]
 
+    @property
+    def answer(self) -> str | None:
+        """The model's last word, or None while it is still at work."""
+        last = self.messages[-1] if self.messages else None
+        return last["text"] if last and last["role"] == "assistant" and not last["toolUses"] else None
+
     def tokens_since(self, requests: int) -> dict[str, int] | None:
         later = list(self.requests.values())[requests:]
         return {kind: sum(tokens[kind] for tokens in later) for kind in TOKEN_KINDS} if later else None
