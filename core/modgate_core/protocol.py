@@ -33,7 +33,7 @@ class Problem(BaseModel):
     error: str
     code: str = ""
     """`clock` and `unknown-device` tell a device what to do before it tries again."""
-    time: int = 0
+    time: int = Field(0, ge=0, lt=2**40)
     """Core's clock, with the code `clock`."""
 
 

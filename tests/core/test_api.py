@@ -19,6 +19,7 @@ from modgate_signing.keys import PrivateKey, public_pem
 from tests.core.machines import SQLITE_ONLY
 from tests.core.servers import api, eventually, serving
 from tests.core.simulated import Simulated, enrolment, rule, small_source
+from tests.product import modgate
 
 
 def secret(core, role):
@@ -235,3 +236,20 @@ def test_the_migrations_make_the_schema_and_a_newer_one_is_refused(core, tmp_pat
         connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(CoreError, match="newer modgate"):
         Core(tmp_path / "core", database)
+
+
+def test_commands_that_race_to_set_core_up_agree(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        done = list(
+            pool.map(lambda _: modgate("core", "token", "--role", "admin", "--data", tmp_path / "core"), range(4))
+        )
+    with Core(tmp_path / "core") as core:
+        assert [core.access.authenticate(one.stdout).role for one in done] == ["admin"] * 4
+        assert len(core.policies.history("default")) == 1
+
+
+def test_keys_that_have_lost_their_database_do_not_start_an_empty_core(tmp_path):
+    Core(tmp_path).close()
+    (tmp_path / "core.db").unlink()
+    with pytest.raises(CoreError, match="restore it"):
+        Core(tmp_path)

@@ -36,9 +36,12 @@ def tar_of(*entries, kind=tarfile.REGTYPE):
     return gzip.compress(raw.getvalue(), 1)
 
 
-def write_mod(folder):
+def write_mod(folder, hooks=""):
     (folder / ".claude-plugin").mkdir(parents=True)
     (folder / ".claude-plugin/plugin.json").write_text(json.dumps({"name": folder.name}))
+    (folder / "hooks").mkdir()
+    (folder / "hooks/hooks.json").write_text('{"modules": ["./register.js"]}')
+    (folder / "hooks/register.js").write_text(f"export function register(on) {{ {hooks} }}")
     return folder
 
 
@@ -169,7 +172,7 @@ def test_a_source_carries_its_mods_but_no_secrets_and_no_links(tmp_path):
     (tmp_path / "bundle.toml").write_text('\ufeffrequired_mods = ["audit"]\r\n')
     mods = Source.load(tmp_path, include_default=False).content().mods
     assert {name: mod.required for name, mod in mods.items()} == {"audit": True, "tips": False}
-    assert list(mods["audit"].files) == [".claude-plugin/plugin.json"]
+    assert list(mods["audit"].files) == [".claude-plugin/plugin.json", "hooks/hooks.json", "hooks/register.js"]
 
     (tmp_path / "bundle.toml").write_text('required_mods = ["adit"]')
     with pytest.raises(PolicyError, match="no mod in mods/adit"):

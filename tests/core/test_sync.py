@@ -14,14 +14,14 @@ from modgate_core.errors import KeyOffline
 from modgate_core.services.audit import CONSOLE
 from modgate_core.services.decisions import Query
 from modgate_core.store import tables
-from modgate_engine import ModgateError, Pack
-from modgate_engine.bundles import Bundle, Content, Manifest, Mod, ModFile, archive
+from modgate_engine import Event, ModgateError, Pack
+from modgate_engine.bundles import Bundle, Content, Manifest, Source, archive
 from modgate_engine.facts import FACTS_VERSION
 from modgate_signing.keys import PrivateKey
 from tests.core.machines import SQLITE_ONLY
 from tests.core.servers import serving
 from tests.core.simulated import rule, small_source
-from tests.core.test_bundles import tar_of
+from tests.core.test_bundles import tar_of, write_mod
 from tests.product import modgate
 
 
@@ -182,8 +182,6 @@ def test_an_admins_exception_is_scoped_holds_offline_and_is_ranked(tmp_path, dat
 
 
 def test_the_users_layer_and_every_chain_go_up_but_no_file_content(core, laptop):
-    from modgate_engine import Event
-
     laptop.home.policy.mkdir()
     (laptop.home.policy / "mine.rego").write_text(rule("helm", "mine.helm"))
     assert laptop.effect("helm list") == "deny"
@@ -211,6 +209,7 @@ def test_a_ledger_put_back_in_time_is_flagged_as_a_fork_and_still_arrives(core, 
     shutil.copytree(tmp_path / "earlier", laptop.home.ledger)
     laptop.decide("echo innocent")
     assert prunable_through(laptop.home) <= 0
+    assert "without the head" in laptop.run("evidence", "verify", status=1).stdout
     assert [laptop.sync().uploaded, laptop.sync().uploaded] == [1, 0]
     assert [alert.kind for alert in core.devices.alerts()] == ["fork"]
     assert len(core.decisions.search(Query(tool="Bash")).rows) == 3
@@ -232,18 +231,29 @@ def test_local_retention_keeps_what_core_has_not_signed_for(core, laptop):
 
 
 @pytest.mark.parametrize(*SQLITE_ONLY)
-def test_a_bundles_mods_are_unpacked_and_keep_their_folder_while_unchanged(core, laptop):
-    mods = {"audit": Mod(files={"hooks/run.sh": ModFile(content=b"true\n", executable=True)})}
-    for program, required in (("helm", ""), ("terraform", '"audit"')):
-        source = small_source(program, **{"bundle.toml": f"required_mods = [{required}]"})
-        core.policies.publish(CONSOLE, "default", source.model_copy(update={"mods": mods}))
-        before = laptop.guard.fleet.get().mods
-        laptop.sync()
-    ((folder, is_required),) = laptop.guard.fleet.get().mods
-    assert before == ((folder, False),) and is_required and (folder / "hooks/run.sh").stat().st_mode & 0o100
+def test_a_bundles_mods_run_and_a_required_one_fails_closed(core, laptop, tmp_path):
+    folder, crash = tmp_path / "policy", "if (e.command == 'crash') throw Error('broken')"
+    hook = f"on('tool.call', ($, e, next) => {{ {crash}; return e.command == 'veto' ? {{deny: 'no'}} : next(e) }})"
+    source = write_mod(folder / "mods/audit", hook) / "hooks/register.js"
+    source.chmod(0o755)
 
-    (folder / "hooks/run.sh").write_text("changed")
-    assert state.read_in_force(laptop.home).mods and (folder / "hooks/run.sh").read_text() == "true\n"
+    def publish():
+        core.policies.publish(CONSOLE, "default", Source.load(folder, include_default=False))
+        laptop.sync()
+        return [laptop.hook(command) for command in ("ls", "veto", "crash")]
+
+    assert publish() == ["pass", "deny", "pass"]
+    ((unpacked, _),) = laptop.guard.fleet.get().mods
+    (folder / "bundle.toml").write_text('required_mods = ["audit"]')
+    assert publish() == ["pass", "deny", "deny"]
+    assert laptop.guard.fleet.get().mods == ((unpacked, True),)
+
+    (copy := unpacked / "hooks/register.js").write_text("changed")
+    state.read_in_force(laptop.home)
+    assert copy.read_text() == source.read_text() and copy.stat().st_mode & 0o100
+    source.unlink()
+    with pytest.raises(ModgateError, match="mods/audit: "):
+        publish()
 
 
 def test_a_revoked_device_is_refused_for_good_and_goes_on_enforcing(core, url, laptop):

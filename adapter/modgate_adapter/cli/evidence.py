@@ -12,6 +12,7 @@ import typer
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
 from modgate_adapter.home import Home
 from modgate_adapter.recorder import Recorder
+from modgate_adapter.sync.ledger import countersigned_digest
 from modgate_engine.errors import InputError
 from modgate_engine.evidence import BadRecord, Head, Replayer, VerificationError, verify_evidence
 from modgate_engine.exports import Verified, is_export, verify_export
@@ -77,7 +78,10 @@ def verify(
         return
     public_key = _public_key(home, pem)
     with contextlib.closing(Replayer(lambda digest: _find_pack(ledger, digest))) as replayer:
-        tally = _Tally(head and head.lower(), replayer.check if replay else None)
+        tally = _Tally(
+            head.lower() if head else None if file else countersigned_digest(home, chain),
+            replayer.check if replay else None,
+        )
         try:
             with _envelopes(ledger, file, chain) as envelopes:
                 lines = filter(str.strip, envelopes)

@@ -47,3 +47,11 @@ def prunable_through(home: Home) -> int:
     with ledger.open() as chain:
         # One record stays, by which the next upload finds its place.
         return resume_point(chain, [read_progress(home).countersigned.get(chain.chain)]) - 1
+
+
+def countersigned_digest(home: Home, chain: str = "") -> str | None:
+    """The last head of this chain that core signed for. A chain without it has been cut or rewritten."""
+    heads = read_progress(home).countersigned
+    names = [path.stem.partition("-")[2] for path in Ledger(home.ledger).paths()]
+    newest = next((name for name in reversed(names) if name.startswith(chain)), "")
+    return heads[newest].digest if newest in heads else None

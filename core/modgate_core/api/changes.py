@@ -52,16 +52,13 @@ class Changes:
     async def watch(self) -> None:
         loop, nudged = asyncio.get_running_loop(), asyncio.Event()
         self._core.audit.on_change = lambda: loop.call_soon_threadsafe(nudged.set)
-        seen, flushed, last_error = -1, loop.time(), ""
+        flushing, seen, last_error = asyncio.create_task(self._flush_reports()), -1, ""
         try:
             while True:
                 nudged.clear()
                 try:
                     seen, touched = await run_in_threadpool(self._core.fleet.changes_since, seen)
                     self._wake(touched)
-                    if loop.time() - flushed > FLUSH_EVERY_SECONDS:
-                        flushed = loop.time()
-                        await run_in_threadpool(self._core.fleet.flush_reports)
                     last_error = ""
                 except ModgateError as error:
                     if str(error) != last_error:
@@ -71,7 +68,14 @@ class Changes:
                     async with asyncio.timeout(LOOK_EVERY_SECONDS):
                         await nudged.wait()
         finally:
+            flushing.cancel()
             self._core.audit.on_change = lambda: None
+
+    async def _flush_reports(self) -> None:
+        while True:
+            await asyncio.sleep(FLUSH_EVERY_SECONDS)
+            with contextlib.suppress(ModgateError):  # `watch` logs it, and each device reports again within a minute.
+                await run_in_threadpool(self._core.fleet.flush_reports)
 
     def _wake(self, topics: Sequence[str]) -> None:
         self.tick += 1

@@ -11,12 +11,14 @@ from modgate_core.errors import CoreError, KeyOffline
 from modgate_core.services.audit import Change
 from modgate_core.store.database import Database
 from modgate_core.store.tables import organisation
+from modgate_engine.files import write_atomically
 from modgate_engine.statements import Statement
 from modgate_signing.keyring import ROLES, Keyring, Role
 from modgate_signing.keys import PrivateKey, key_id, load_key, load_or_create_key, parse_public_key, public_pem
 
 KeyName = Role | Literal["root"]
 MAY_BE_OFFLINE = ("root", "bundles")
+_USED_FILE = "organisation"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,14 @@ class Keys:
         self._folder = folder
         self._offline = offline
         self._found: dict[KeyName, tuple[Path, PrivateKey]] = {}
+        was_used = (folder / _USED_FILE).exists()
         if not database.row(organisation.select()):
+            if was_used:
+                # Devices would believe the new core, and take the default pack in place of their rules.
+                raise CoreError(
+                    f"The keys in {folder} belong to a core whose database is not this empty one. Name that one with "
+                    "--database, or restore it. To start a new core, use another --data."
+                )
             self._create()
         self.reload()
         for role in ("receipts", "exceptions"):
@@ -43,6 +52,8 @@ class Keys:
                     f"{folder} does not hold this database's {role} key. Give every replica the same data folder, "
                     "and restore the keys together with the database."
                 )
+        if not was_used:
+            write_atomically(folder / _USED_FILE, f"{self.organisation}\n")
 
     @property
     def organisation(self) -> str:

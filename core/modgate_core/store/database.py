@@ -1,6 +1,7 @@
 """Connections, transactions and migrations."""
 
 import contextlib
+import fcntl
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -87,6 +88,9 @@ class Database:
 
 
 def _sqlite(path: Path) -> sa.Engine:
+    # Never open a file that exists: closing it would drop the locks that SQLite holds on it in this process.
+    with contextlib.suppress(OSError):
+        path.touch(mode=0o600, exist_ok=False)
     url = sa.URL.create("sqlite", database=str(path))
     engine = sa.create_engine(
         url, connect_args={"timeout": 30, "isolation_level": None}, pool_size=8, max_overflow=-1, hide_parameters=True
@@ -95,8 +99,14 @@ def _sqlite(path: Path) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         # FULL, because a receipt or a revocation must outlive a power cut.
-        for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-            connection.execute(f"PRAGMA {setting}")
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+
+    @sa.event.listens_for(engine, "first_connect")
+    def use_wal(connection: Any, _: object) -> None:
+        # Two processes that both try this on a new file do not wait for each other; one just fails.
+        with open(path.with_suffix(".lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            connection.execute("PRAGMA journal_mode = WAL")
 
     return engine
 

@@ -1,15 +1,37 @@
 """What a source must pass before it is signed."""
 
-from modgate_engine.bundles.bundle import Content
+import tempfile
+from pathlib import Path
+
+from modgate_engine.bundles.bundle import Content, Mod
 from modgate_engine.bundles.source import Source
 from modgate_engine.errors import PolicyError
+from modgate_engine.files import write_atomically
+from modgate_engine.mods.errors import ModError
+from modgate_engine.mods.validate import validate
 from modgate_engine.rego.testing import run_tests
 
 
 def vet(source: Source) -> Content:
     """Check, compile and test it, each in a throwaway process. Raises PolicyError, one fault to a line."""
     content = source.content()
+    for name, mod in content.mods.items():
+        _check_mod(name, mod)
     failed = [result for result in run_tests(content.pack).results if not result.passed]
     if failed:
         raise PolicyError("\n".join(f"{test.file}:{test.line}: {test.name} failed: {test.message}" for test in failed))
     return content
+
+
+def _check_mod(name: str, mod: Mod) -> None:
+    """None of its code runs. A required mod that could not load would block every call in the fleet."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch).resolve() / "mod"
+        for relative, file in mod.files.items():
+            write_atomically(folder / relative, file.content)
+        try:
+            errors = validate(folder).errors
+        except ModError as error:
+            errors = [str(error)]
+    if errors:
+        raise PolicyError("\n".join(f"mods/{name}: {error}".replace(str(folder), f"mods/{name}") for error in errors))

@@ -1,0 +1,200 @@
+"""Core on loopback: how fast a publish spreads, how fast evidence comes in, and what a million records cost.
+
+It runs on SQLite, and on PostgreSQL too if `initdb` is on PATH. A million records take about 5 GB of temporary space.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+from statistics import median
+
+import httpx
+import sqlalchemy as sa
+
+from benchmarks.fleet_devices import Polling
+from benchmarks.machine import case_commands, machine
+from modgate_adapter.sync.client import DeviceClient, core_address
+from modgate_adapter.sync.upload import batches
+from modgate_core.core import Core
+from modgate_core.portal.visits import SESSION_COOKIE
+from modgate_core.protocol import Uploaded
+from modgate_core.services.audit import CONSOLE
+from modgate_core.store import tables
+from modgate_signing import dsse
+from modgate_signing.chain import PAYLOAD_TYPE
+from tests.core.servers import CoreProcess, api, eventually, postgres_server
+from tests.core.simulated import Simulated, rule
+
+SMALL = 10_000
+PAGES = ("", "?effect=deny", "?rule=secrets.read", "?host=codex&effect=ask", "?text=git")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--devices", type=int, nargs="*", default=[200, 1000])
+    parser.add_argument("--records", type=int, default=1_000_000, help="0 leaves the evidence out")
+    parser.add_argument("--only", choices=["sqlite", "postgres"])
+    options = parser.parse_args()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    for name, new_database in databases(options.only):
+        for count in options.devices:
+            with running(new_database()) as (core, process):
+                report(name, publishing(core, process, count))
+        if options.records:
+            with running(new_database(), "--no-replay") as (core, process):
+                report(name, ingest(core, process))
+                report(name, growth(core, process, options.records))
+
+
+def databases(only):
+    if only != "postgres":
+        yield "SQLite", lambda: None
+    if only != "sqlite" and (initdb := shutil.which("initdb")):
+        with postgres_server(initdb, fsync=True) as new_database:
+            yield "PostgreSQL", new_database
+
+
+@contextlib.contextmanager
+def running(database, *options):
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder) / "core"
+        with Core(data, database) as core, CoreProcess(data, database, *options) as process:
+            yield core, process
+
+
+def report(database, lines):
+    for line in lines:
+        print(f"{database}: {line} (load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores)", flush=True)
+
+
+def publishing(core, process, count, rounds=5):
+    """From the moment that core, having checked and tested a pack, starts to sign it, until each device holds it."""
+    devices = [Polling(Simulated(core, f"device-{number}"), process.port) for number in range(count - 1)]
+    with machine() as real, api(process.url, core.access.create_token(CONSOLE, "admin")[1]) as admin:
+        real.modgate("enroll", process.url, "--token", core.access.create_token(CONSOLE, "enroll")[1])
+
+        def publish(program):
+            eventually(lambda: f"modgate_long_polls {count}.0" in admin.get("/metrics").text or time.sleep(0.5))
+            time.sleep(2)
+            sent = time.time()
+            admin.post("/v1/groups/default/revisions", json={"source": {"files": {"a.rego": rule(program)}}})
+            while b"acme.prod-cluster" not in real.timed(real.entry(), real.payload(f"{program} now"))[1]:
+                time.sleep(0.05)
+            enforced, revision = time.time(), core.policies.revision("default")
+            eventually(lambda: all(device.serial[1] == revision.number for device in devices))
+            taken = revision.created.timestamp()
+            return taken - sent, max(device.swapped for device in devices) - taken, enforced - taken
+
+        async def run():
+            following = [asyncio.create_task(device.follow()) for device in devices]
+            try:
+                return [await asyncio.to_thread(publish, f"tool{number}") for number in range(rounds)]
+            finally:
+                for task in following:
+                    task.cancel()
+
+        vetting, simulated, daemon = zip(*asyncio.run(run()), strict=True)
+    yield (
+        f"{count} devices, median (worst) of {rounds} publishes: the last simulated device {spread(simulated)}, "
+        f"the real daemon's first deny {spread(daemon)}; before that, checks and tests {spread(vetting)}"
+    )
+
+
+def spread(seconds):
+    return f"{median(seconds):.2f} s ({max(seconds):.2f})"
+
+
+def ingest(core, process):
+    """One device uploads over HTTP, one batch at a time. Bare verification of the same bytes runs in between."""
+    device = Simulated(core)
+    commands = case_commands("pass") * 3 + case_commands("stop")
+    records = [record for host in ("claude-code", "codex") for record in device.decide(commands, host)]
+    envelopes = device.sign(records[number * 7 % len(records)] for number in range(SMALL))
+    client = DeviceClient(core_address(process.url), device.key, core.keys.organisation)
+    public_key, bare, served = device.key.public_key(), 0, 0
+    for batch in batches(envelopes):
+        messages = [dsse.pae(PAYLOAD_TYPE, dsse.unverified_payload(envelope)) for envelope in batch]
+        signed = [(device.key.sign(message), message) for message in messages]
+        start = time.perf_counter()
+        for pair in signed:
+            public_key.verify(*pair)
+        middle = time.perf_counter()
+        assert client.ask(Uploaded, "/v1/device/evidence", "\n".join(batch).encode()).accepted == len(batch)
+        bare, served = bare + middle - start, served + time.perf_counter() - middle
+    yield (
+        f"ingest {SMALL / served:,.0f} records/s of {sum(map(len, envelopes)) // SMALL:,} bytes; "
+        f"bare Ed25519 {SMALL / bare:,.0f}/s; ratio {bare / served:.2f}"
+    )
+    core.review.replay_some()  # Starts the evaluator.
+    start, replayed = time.perf_counter(), sum(core.review.replay_some() for _ in range(5))
+    yield f"replay {replayed / (time.perf_counter() - start):,.0f} records/s"
+
+
+def growth(core, process, total):
+    token = core.access.create_token(CONSOLE, "viewer")[1]
+    cookies = {SESSION_COOKIE: core.access.sign_in(token, "benchmark")}
+    with httpx.Client(base_url=process.url, cookies=cookies, timeout=120) as browser, api(process.url, token) as http:
+        small, small_export = page_times(browser), export(http, process)
+        copy_records(core, total // SMALL)
+        large, large_export = page_times(browser), export(http, process)
+    for page in small:
+        ratio = large[page] / small[page]
+        yield f"{page}: {small[page]:.1f} ms at {SMALL:,}, {large[page]:.1f} ms at {total:,}; ratio {ratio:.2f}"
+    yield f"export at {SMALL:,}: {small_export}; at {total:,}: {large_export}"
+
+
+def page_times(browser):
+    times = {page: [] for page in ("/portal/", *(f"/portal/decisions{query}" for query in PAGES))}
+    for _ in range(31):
+        for page, values in times.items():
+            start = time.perf_counter()
+            browser.get(page).raise_for_status()
+            values.append((time.perf_counter() - start) * 1000)
+    return {page: median(values) for page, values in times.items()}
+
+
+def export(http, process):
+    """The server's resident memory is sampled while it streams."""
+    peak, done, size, start = [], threading.Event(), 0, time.perf_counter()
+
+    def sample():
+        while not peak or not done.wait(0.2):
+            peak.append(int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.process.pid)])))
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        with http.stream("GET", "/v1/export.jsonl") as response:
+            size = sum(map(len, response.iter_raw()))
+    finally:
+        done.set()
+        sampler.join()
+    return f"{size / 2**20:,.0f} MiB in {time.perf_counter() - start:.1f} s, core's peak {max(peak) / 1024:.0f} MiB"
+
+
+def copy_records(core, copies):
+    """Signing a million takes too long, so the first run's rows are copied, each copy an hour older."""
+    (first,) = core.database.rows(tables.runs.select())
+    for copy in range(1, copies):
+        shifts = {"key": tables.record_key(copy, 0), "time": -copy * 3_600_000}
+        with core.database.write() as connection:
+            connection.execute(tables.runs.insert(), first._asdict() | {"id": first.id + copy})
+            for table in (tables.envelopes, tables.decisions, tables.decision_rules):
+                columns = [
+                    column + sa.literal_column(str(shifts[column.name])) if column.name in shifts else column
+                    for column in table.c
+                ]
+                originals = sa.select(*columns).where(table.c.key < tables.record_key(first.id + 1, 0))
+                connection.execute(table.insert().from_select(table.c.keys(), originals))
+
+
+if __name__ == "__main__":
+    main()
