@@ -75,7 +75,7 @@ class Pack:
     def built(cls, modules: Mapping[str, str], data: Mapping[str, Any]) -> "Pack":
         """Take the `modules` and `data` of an earlier pack as they are, so that its digest holds in any release."""
         written = {name: text for name, text in modules.items() if name not in (DECISION_FILE, RAISED_FILE)}
-        return cls({**written, "data.json": json.dumps(data, indent=2, ensure_ascii=False)}, dict(modules), data)
+        return cls({**written, "data.json": json.dumps(data, ensure_ascii=False)}, dict(modules), data)
 
     @classmethod
     def from_json(cls, text: str) -> "Pack":
