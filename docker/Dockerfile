@@ -1,5 +1,5 @@
 # Build from the repository's root: docker build -f docker/Dockerfile .
-# BASE is any image with Python 3.11 or later, its venv module, and glibc 2.34 or later.
+# BASE is Debian 12 or later, with Python 3.11 or later and its venv module.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
@@ -8,6 +8,8 @@ RUN python3 -m venv /opt/modgate \
  && /opt/modgate/bin/pip install --no-cache-dir --constraint /source/constraints.txt '/source[postgres]'
 
 FROM ${BASE}
+# regopy links against libatomic, which slim images lack.
+RUN apt-get update && apt-get install --yes --no-install-recommends libatomic1 && rm -rf /var/lib/apt/lists/*
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data modgate \
  && install -d -o modgate -g modgate -m 700 /data \
