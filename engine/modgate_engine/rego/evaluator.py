@@ -10,6 +10,7 @@ import regopy
 from regopy import rego_shared
 
 from modgate_engine.errors import EvaluationError, PolicyError
+from modgate_engine.rego.repairs import repaired
 
 _ERROR_PLACE = re.compile(rb"\(error (\d+):")
 _ERROR_TEXT = re.compile(rb"\(errormsg (\d+):")
@@ -24,7 +25,7 @@ class Evaluator:
         weakref.finalize(self, vars(self).clear)
         self._interpreter.log_level = regopy.LogLevel.NONE
         self._interpreter.strict_built_in_errors = True
-        for name, source in modules.items():
+        for name, source in repaired(modules).items():
             try:
                 self._interpreter.add_module(name, source)
             except regopy.RegoError as error:
