@@ -21,6 +21,7 @@ from modgate_adapter.cli import (
     mods,
     policy,
     status,
+    ui,
 )
 from modgate_adapter.cli.output import complain
 from modgate_engine.errors import ModgateError
@@ -48,6 +49,7 @@ for group in (
     fleet,
     core,
     mods,
+    ui,
     mcp,
     daemon,
 ):

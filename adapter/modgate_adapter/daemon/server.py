@@ -106,6 +106,12 @@ class Server:
             writer.write(ACCEPTED)
             await Connection(self._sessions, reader, writer).run()
             return None
+        if request.verb == "ui":
+            from modgate_adapter.ui.service import ScreenConnection
+
+            writer.write(ACCEPTED)
+            await ScreenConnection(self._sessions, reader, writer).run()
+            return None
         raise InputError(f"the daemon does not know the request `{request.verb}`")
 
     async def _piped_hook(self, request: Request) -> Reply | None:
