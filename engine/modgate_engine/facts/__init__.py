@@ -9,8 +9,9 @@ from modgate_engine.events import Event
 from modgate_engine.facts import limits
 from modgate_engine.facts.document import document, recorded_call
 from modgate_engine.facts.limits import LimitReached
+from modgate_engine.facts.model import well_formed
 from modgate_engine.facts.schema import facts_schema
-from modgate_engine.facts.tools import read_event, well_formed
+from modgate_engine.facts.tools import read_event
 from modgate_engine.facts.trace import Scope, Trace
 from modgate_engine.facts.workspace import DiskWorkspace, StaticWorkspace, Workspace, project_root
 
@@ -51,7 +52,7 @@ def facts(event: Event, workspace: Workspace) -> Facts:
     if not isinstance(event.tool, str) or not isinstance(event.cwd, str):
         raise InputError("The tool's name and the working folder must be text.")
     trace = Trace(workspace)
-    cwd = os.path.join(workspace.root, well_formed(event.cwd))
+    cwd = os.path.join(workspace.root, well_formed(event.cwd).replace("\0", ""))
     try:
         read_event(event, Scope(trace, cwd))
     except LimitReached as limit:

@@ -8,8 +8,8 @@ from typing import Any
 
 from modgate_engine.events import Event
 from modgate_engine.facts import limits, places
-from modgate_engine.facts.model import Command, File, Source
-from modgate_engine.facts.tools import CONTENT_KEYS, well_formed
+from modgate_engine.facts.model import Command, File, Source, well_formed
+from modgate_engine.facts.tools import CONTENT_KEYS
 from modgate_engine.facts.trace import Trace
 from modgate_engine.redaction import REDACTED, redact_args, redact_text, redact_value, secret_kinds, summarise
 
@@ -20,6 +20,7 @@ _AWKWARD = re.compile('["\\\\\x00-\x1f\x7f\u2028\u2029\ud800-\udfff]')
 _PLAIN = {'"': "'", "\\": "/"}
 _LONGEST_INLINE_HEREDOC = 4096
 _SHORTEST_SECRET = 6
+_MOST_SECRETS = 256
 _LARGEST_NUMBER = 2**53
 
 
@@ -38,7 +39,7 @@ def _hide(text: str, trace: Trace) -> str:
     """Take out the values of secret variables, which look like any other word once they are expanded."""
     if text in trace.secrets:
         return REDACTED
-    for secret in islice(trace.secrets, limits.ALTERNATIVES):
+    for secret in islice(trace.secrets, _MOST_SECRETS):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, REDACTED)
     return text
@@ -53,7 +54,7 @@ def document(event: Event, trace: Trace) -> Json:
         "urls": _distinct(
             {
                 "scheme": plain(url.scheme),
-                "host": _safe(url.host),
+                "host": _safe(_hide(url.host, trace)),
                 "path": _safe(_hide(url.path, trace)),
                 "method": plain(url.method),
                 "to": sorted(url.to),
@@ -80,7 +81,7 @@ def document(event: Event, trace: Trace) -> Json:
             trace.cannot_resolve("limit", f"more than {limits.FACTS} {name}")
     if any(kind == "limit" for kind, _ in trace.unresolved):
         # The refusal should be quick, and the start of each list is enough to explain it.
-        lists = {name: entries[: limits.ALTERNATIVES] for name, entries in lists.items()}
+        lists = {name: entries[: limits.KEPT_PAST_A_LIMIT] for name, entries in lists.items()}
     return {
         "kind": event.kind,
         "host": plain(event.host),
@@ -139,7 +140,7 @@ def _command(command: Command, trace: Trace) -> Json:
 
 def _path(file: File, state: str, trace: Trace) -> Json:
     zone = places.zone(file, trace.workspace)
-    path = redact_text(file.path)
+    path = redact_text(_hide(file.path, trace))
     return {
         "path": plain(path),
         "access": file.access,

@@ -25,7 +25,7 @@ def changes(root: str, home: str, paths: list[str]) -> dict[str, Change] | None:
             home,
             settings,
             *("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all"),
-            *("--ignored=matching", "--untracked-files=normal", "--", *pathspecs),
+            *("--ignored=matching", "--untracked-files=all", "--", *pathspecs),
         )
     except (OSError, ValueError, subprocess.SubprocessError):
         return None

@@ -1,12 +1,13 @@
 """How much one call may hold. Past a limit the reading stops at once, and that becomes a fact."""
 
-NESTING = 64
+NESTING = 100  # a shell or a script within a shell counts as two or three
 SHELL_CHARACTERS = 4_000_000  # not counting heredocs
 STEPS = 50_000  # commands followed, with loops and functions unrolled
 FACTS = 5_000  # distinct commands, paths, addresses, variables and statements
-WORDS = 200_000
+WORDS = 500_000
 EXPANDED_CHARACTERS = 64_000_000
-ALTERNATIVES = 256  # values of one loop or brace pattern that are followed one by one
+EXPORTS = 16  # the latest exported variables that are shown with each command
+KEPT_PAST_A_LIMIT = 64  # entries of each list that still explain a refusal
 SCRIPT_BYTES = 128_000
 CODE_CHARACTERS = 2_000_000
 TEXT = 1_000  # characters of one string in the document

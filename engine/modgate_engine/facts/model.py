@@ -1,5 +1,6 @@
 """What reading a call collects, before it is redacted and laid out for Rego."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -98,6 +99,12 @@ class Value:
 
 EMPTY = Value("")
 GAP = "$?"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry lone surrogates, which no parser, file system or ledger takes."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def unknown(sources: Iterable[Source] = (), text: str = GAP) -> Value:

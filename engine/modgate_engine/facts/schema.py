@@ -112,9 +112,7 @@ def _commands() -> Schema:
         name=_text("The program, without its folder."),
         args=_texts("Its arguments, expanded. A wrapper has only its own."),
         operands=_texts("The arguments that are neither flags nor their values, subcommands first."),
-        flags=_texts(
-            "Its flags, unclustered, in their long spelling. One with a value is also there as `--flag=value`."
-        ),
+        flags=_texts("Its flags, unclustered, in long spelling. One with a value is also there as `--flag=value`."),
         env=_texts("Variables that this call sets for it, as `NAME=value`."),
         via=_texts("The wrappers and scripts that start it, outermost first."),
         folder=_text("The folder that it runs in, in the form of `paths[].short`."),
@@ -129,7 +127,7 @@ def _paths() -> Schema:
         path=_text("Absolute, with links followed. It may hold wildcards, or start with `$` if not known."),
         access=_text("What is done to it.", "read", "write", "delete"),
         how=_text(
-            "The manner. `mode` is a change of owner or permissions, and `restore` is git putting back an older version.",
+            "The manner. `mode` is a change of owner or permissions; `restore` is git putting a version back.",
             *("", "replace", "empty", "append", "edit", "create", "link", "mode", "move", "restore"),
         ),
         zone=_text(

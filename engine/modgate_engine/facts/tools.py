@@ -8,7 +8,7 @@ from modgate_engine.errors import InputError
 from modgate_engine.events import Access, Event
 from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
-from modgate_engine.facts.model import How, Value, Variable
+from modgate_engine.facts.model import How, Value, Variable, well_formed
 from modgate_engine.facts.shell.walk import run_shell
 from modgate_engine.facts.sql import read_statements
 from modgate_engine.facts.trace import Scope
@@ -17,15 +17,10 @@ CONTENT_KEYS = frozenset(
     {"content", "contents", "old_string", "new_string", "new_source", "prompt", "body", "file_text"}
 )
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ADDRESS = re.compile(r"\b(?:https?|file)://[^\s\"'<>]+")
 _PATH_KEY = re.compile(r"(?i)(?:path|file|filename|dir|directory|source|destination)s?$")
 _DELETING = re.compile(r"delete|remove|unlink|trash")
 _WRITING = re.compile(r"write|edit|create|update|append|move|rename|save|replace|patch")
-
-
-def well_formed(text: str) -> str:
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def read_event(event: Event, scope: Scope) -> None:

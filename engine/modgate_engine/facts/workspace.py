@@ -9,6 +9,7 @@ from typing import Protocol
 
 from modgate_engine.facts import git, limits
 from modgate_engine.facts.git import Change
+from modgate_engine.facts.model import well_formed
 
 _LONGEST_PATH = 4096
 
@@ -46,7 +47,7 @@ class Workspace(Protocol):
 
 def project_root(cwd: str, home: str) -> str:
     """The nearest folder at or above `cwd` that holds `.git` or `.modgate`, short of the home; else `cwd`."""
-    start = folder = os.path.realpath(cwd)
+    start = folder = os.path.realpath(well_formed(cwd).replace("\0", ""))
     stops = ("/", home, os.path.realpath(home))
     while folder not in stops:
         if os.access(f"{folder}/.git", os.F_OK) or os.access(f"{folder}/.modgate", os.F_OK):

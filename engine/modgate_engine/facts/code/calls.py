@@ -121,6 +121,12 @@ def _start(call: Invocation) -> Value:
     return output
 
 
+def _git(call: Invocation) -> Value:
+    """GitPython, in which `repo.git.reset("--hard")` is that command."""
+    words = ["git", call.name.rpartition(".")[2].replace("_", "-"), *(f"--{key}" for key in call.keywords)]
+    return run_program([*map(Value, words), *call.args], call.scope, EMPTY)
+
+
 def _evaluate(call: Invocation) -> Value:
     from modgate_engine.facts.programs.launch import run_text
 
@@ -265,6 +271,8 @@ def invoke(call: Invocation) -> Value | None:
     """Record what a call does and give its result, or None for a function that is not known."""
     *owners, last = call.name.split(".")
     action = _ACTIONS.get(f"{owners[-1]}.{last}" if owners else f"^{last}") or _ACTIONS.get(last)
+    if owners[-1:] == ["git"] and len(owners) > 1:
+        action = _git
     if action is None:
         return None
     call.scope.trace.step()

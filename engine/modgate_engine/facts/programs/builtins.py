@@ -26,6 +26,10 @@ def change_folder(call: Call) -> Value:
     return EMPTY
 
 
+def nothing(call: Call) -> Value:
+    return EMPTY
+
+
 def echo(call: Call) -> Value:
     words = list(call.args)
     switches = ""
@@ -144,7 +148,7 @@ def name(call: Call) -> Value:
         case "dirname":
             return word.with_text(os.path.dirname(word.text.rstrip("/")) or ".") if word.known else unknown()
         case "basename":
-            return word.with_text(os.path.basename(word.text.rstrip("/")))
+            return unknown() if word.glob else word.with_text(os.path.basename(word.text.rstrip("/")))
         case "mktemp":
             folder = call.line.value_of("--tmpdir") or os.path.dirname(word.text) or "/tmp"
             path = scope.locate(Value(f"{folder}/tmp.{len(scope.trace.made)}"))

@@ -8,6 +8,7 @@ from modgate_engine.facts.programs.roles import Call
 
 HANDLERS: dict[str, Callable[[Call], Value | None]] = {
     "cd": builtins.change_folder,
+    "nothing": builtins.nothing,
     "echo": builtins.echo,
     "printf": builtins.printf,
     "read": builtins.read,
@@ -38,5 +39,6 @@ HANDLERS: dict[str, Callable[[Call], Value | None]] = {
     "socket": transfers.socket,
     "git": repository.git,
     "package": tasks.package_script,
+    "ansible": tasks.ansible,
     "make": tasks.make,
 }

@@ -9,6 +9,7 @@ from modgate_engine.facts.programs.run import run_program
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _NOTHING_TO_LOSE = "<empty>"
+_ONE_FILE = "<one>"
 
 
 def listing(items: list[Value]) -> Value:
@@ -43,6 +44,7 @@ def _read_expression(terms: list[Value]) -> tuple[list[str], list[list[Value]], 
     patterns: list[str] = []
     commands: list[list[Value]] = []
     deletes = negated = empty = False
+    in_negated_group = 0
     words = iter(terms)
     for word in words:
         if word.text in _RUNS:
@@ -55,15 +57,21 @@ def _read_expression(terms: list[Value]) -> tuple[list[str], list[list[Value]], 
             pattern = next(words, EMPTY).text
             if word.text.endswith("regex"):
                 pattern = re.sub(r"[\\^$]", "", pattern.replace(".*", "*"))
-            if not negated:
+            if not negated and not in_negated_group:
                 patterns.append(f"**/{pattern.removeprefix('./').removeprefix('*/')}")
         elif word.text == "-prune" and patterns and _is_skipped(terms, word):
             patterns.clear()
-        elif word.text in ("-empty", "-xtype"):
+        elif word.text in ("-empty", "-xtype") or (word.text == "-size" and next(words, EMPTY).text in ("0", "0c")):
             empty = not negated
+        elif word.text in ("-inum", "-samefile") and not negated:
+            patterns.append(f"**/{_ONE_FILE}")
+        elif word.text in ("(", ")") and (negated or in_negated_group):
+            in_negated_group += 1 if word.text == "(" else -1
         deletes = deletes or word.text == "-delete"
         negated = word.text in ("!", "-not")
-    return [f"**/{_NOTHING_TO_LOSE}"] if empty else patterns, commands, deletes
+    # A test of the whole path beside tests of the name only narrows them.
+    names = [pattern for pattern in patterns if pattern.count("/") == 1]
+    return [f"**/{_NOTHING_TO_LOSE}"] if empty else names or patterns, commands, deletes
 
 
 def _is_skipped(terms: list[Value], prune: Value) -> bool:

@@ -10,7 +10,7 @@ from modgate_engine.facts.trace import Scope
 
 _PATH_LIKE = re.compile(r"(?:/|\.\.?/|\.\w)[^\s]*$")
 _REMOTE = re.compile(r"[a-z][a-z0-9+]*://|(?:[^/@:\s]+@)?[^/@:\s]+:")
-_UPLOAD = re.compile(r"(?:[^=@]*=?)[@<]([^;]+)")
+_UPLOAD = re.compile(r"(?:[\w.\[\]-]*=?@|[\w.\[\]-]+=<)([^;]+)")
 
 
 @dataclass(slots=True)
@@ -107,6 +107,11 @@ def _data(call: Call, word: Value) -> None:
         _send(call, word.with_text(upload[1].strip("\"'")))
 
 
+def _message(call: Call, word: Value) -> None:
+    """Text that is sent as it stands."""
+    word.reach("network")
+
+
 def _header(call: Call, word: Value) -> None:
     """Where a token belongs. Only the content of a file that is not itself a token counts as sent."""
     unknown(source for source in word.sources if isinstance(source, File) and "token" not in source.path).reach(
@@ -153,6 +158,7 @@ ROLES: dict[str, Callable[[Call, Value], None]] = {
     "host": _host,
     "send": _send,
     "data": _data,
+    "message": _message,
     "header": _header,
     "write": _writing("replace"),
     "append": _writing("append"),

@@ -89,7 +89,7 @@ def search(call: Call) -> Value:
     if "--invert-match" in call.line.names:
         return output
     for source in call.stdin.sources:
-        if isinstance(source, Variable) and source.name == "*" and re.search(r"\w", patterns):
+        if isinstance(source, Variable) and source.name == "*" and patterns.strip(".*^$= "):
             source.name = f"*{patterns}*"
     wanted = re.sub(r"[\\^$]", "", patterns).replace(".*", "*") + ("" if patterns.endswith("$") else "*")
     output.items = tuple(

@@ -6,8 +6,10 @@ import re
 import shlex
 
 from modgate_engine.facts.model import EMPTY, Value, joined, unknown
+from modgate_engine.facts.programs.launch import inner_scope
 from modgate_engine.facts.programs.roles import Call, apply_roles
 from modgate_engine.facts.programs.run import run_program
+from modgate_engine.facts.programs.table import find_program
 from modgate_engine.facts.shell.walk import run_shell
 from modgate_engine.facts.trace import Scope
 
@@ -44,14 +46,15 @@ def package_script(call: Call) -> Value | None:
     name, extra = words[0].text, [word.text for word in words[1:] if word.text != "--"]
     folder, scripts = _package(call.scope)
     if name not in scripts:
-        if call.name == "npm" or not line.rest:
+        # The other managers fall back on an installed program, and an npm script is often named after the one it runs.
+        if not line.rest and not (line.operands and find_program(name).key):
             return unknown([call.command])
-        with call.scope.trace.deeper():  # the other package managers fall back on an installed program
-            return run_program(words, call.scope.child(call.name), call.stdin)
+        with call.scope.trace.deeper():
+            return run_program([word for word in words if word.text != "--"], call.scope.child(call.name), call.stdin)
     steps = {f"pre{name}": [], name: extra, f"post{name}": []}
     return joined(
         [
-            _follow(f"{scripts[step]} {shlex.join(args)}", f"{folder}:{step}", folder, call)
+            _follow(f"{scripts[step]} {shlex.join(args)}", f"npm {folder} {step}", folder, call)
             for step, args in steps.items()
             if step in scripts
         ]
@@ -68,6 +71,15 @@ def _package(scope: Scope) -> tuple[str, dict[str, object]]:
         return folder, dict(json.loads(text)["scripts"])
     except (ValueError, KeyError, TypeError, RecursionError):
         return folder, {}
+
+
+def ansible(call: Call) -> Value | None:
+    """One task on other machines. Its arguments are a command, unless they are settings of the `file` module."""
+    settings = dict(re.findall(r"(\w+)=(\S+)", call.line.value_of("--args") or ""))
+    if settings.get("state") != "absent" or not (path := settings.get("path") or settings.get("dest")):
+        return None
+    inner_scope(call).touch(Value(path), "delete", call.name, tree=True)
+    return EMPTY
 
 
 def make(call: Call) -> Value:
@@ -95,7 +107,7 @@ def make(call: Call) -> Value:
         waiting += needs
         steps = [_substituted(step.strip().lstrip("@-+ "), settings, 3) for step in recipe.splitlines()]
         if script := "\n".join(f"( {step}\n)" for step in steps if step and not step.startswith("#")):
-            outputs.append(_follow(script, f"{folder}:{target}", folder, call))
+            outputs.append(_follow(script, f"make {folder} {target}", folder, call))
     return joined([*outputs, unknown()])
 
 

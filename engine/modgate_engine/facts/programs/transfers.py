@@ -32,7 +32,8 @@ def copy(call: Call) -> Value | None:
             content = scope.read(source, call.name, tree=call.tree or moves)
             if moves:
                 gone = target.text == "/dev/null"
-                scope.touch(source, "delete" if gone else "write", call.name, "" if gone else "move", tree=True)
+                old = scope.touch(source, "delete" if gone else "write", call.name, "" if gone else "move", tree=True)
+                old.copy = scope.locate(target)
         if target.text == "-":
             return content
         if reaches_out and is_remote(target):

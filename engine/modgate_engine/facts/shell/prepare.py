@@ -72,7 +72,7 @@ def _scan(text: str, position: int, heredocs: list[Heredoc], open_now: list[str]
         elif found["ticked"] is not None:
             token = f"$( {_scan(unticked(found['ticked']), 0, heredocs, [])[0]}\n)"
         elif found["dollar"]:
-            token = "\\$"
+            token = _respell_escape("\\$", inside)
         elif token == "{":  # a brace pattern, which the grammar would take for a block
             token = "''{"
         elif token == "<>":
@@ -89,7 +89,7 @@ def _scan(text: str, position: int, heredocs: list[Heredoc], open_now: list[str]
             open_now += ["((", "(("]
         elif token in ("(", "$(", '"'):
             open_now.append("((" if inside == "((" and token == "(" else token)
-        if len(open_now) > 3 * limits.NESTING:
+        if len(open_now) > 2 * limits.NESTING:
             raise LimitReached(f"nested more than {limits.NESTING} deep")
         pieces.append(token)
 
@@ -97,7 +97,9 @@ def _scan(text: str, position: int, heredocs: list[Heredoc], open_now: list[str]
 def _respell_escape(token: str, inside: str) -> str:
     if token == "\\\n":
         return ""
-    return f"'{token[1]}'" if inside != '"' and (token[1].isalnum() or token[1] in " \t/") else token
+    if inside == '"':
+        return token
+    return '"\'"' if token[1] == "'" else f"'{token[1]}'"
 
 
 def _take_body(text: str, start: int, opened: _Opened) -> int:

@@ -271,7 +271,7 @@ class _Shell:
                 continue
             words.append(Value(assignment := self._assign(child, scope)))
             if keyword.type == "export":
-                scope.env = (*scope.env[-limits.NESTING :], assignment)
+                scope.env = (*scope.env[1 - limits.EXPORTS :], assignment)
                 scope.trace.variables.append(Variable(assignment.partition("=")[0], "write"))
         return run_program(words, scope, EMPTY)
 

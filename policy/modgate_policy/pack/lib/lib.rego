@@ -1,14 +1,13 @@
 # METADATA
 # description: |
-#   What the rule families share. regopy copies a part of the input each time that it is named, and works a rule
-#   out only once. So each list is gone through here or in one place of a family, which gives hits of
-#   `[rule id, subject]`, and a rule then only looks its own id up.
+#   What the rule families share. regopy has no rule index, but works each rule out only once. So a family goes
+#   through the input in a few lists of hits, `[rule id, subject]`, and a rule then only looks its own id up.
 package modgate.lib
 
-# The first subject of each rule id among the hits.
-first(hits) := {id: _subject(hits, id) | some id in {hit[0] | some hit in hits}}
+# The first subject of each rule id, from several lists of hits.
+first(lists) := {id: _subject(lists, id) | some id in {hit[0] | some hits in lists; some hit in hits}}
 
-_subject(hits, id) := [hit[1] | some hit in hits; hit[0] == id][0]
+_subject(lists, id) := [hit[1] | some hits in lists; some hit in hits; hit[0] == id][0]
 
 # Whether a path's short form is in a class of tables/paths.
 among(short, class) if {
@@ -47,14 +46,26 @@ loses_content(path) if {
 	path.how in {"replace", "empty", "move", "link"}
 }
 
-# The commands that a row of tables/commands or tables/git describes, by rule id. The first table is split by
-# initial, since regopy searches an object from end to end.
-listed := first([[row.rule, spelled(command)] |
+# A hit for each command that a row of tables/commands or tables/git describes.
+listed := [[row.rule, spelled(command)] |
 	some command in input.commands
-	some row in _rows(command)
-	_fits(row, command)
-])
+	rows := _rows(command)
+	words := concat(" ", array.slice(command.operands, 0, 8))
+	some row in rows
+	strings.any_prefix_match(words, object.get(row, "verbs", ""))
+	_has_flags(row, command.flags)
+	_fits(row, command, words)
+]
 
+spelled(command) := concat(" ", array.flatten([command.name, array.slice(command.args, 0, 6)]))
+
+any_of(wanted, present) if {
+	some item in wanted
+	item in present
+}
+
+# tables/commands is split by initial, since regopy searches an object from end to end. A repository in a temporary
+# folder is the agent's own.
 _rows(command) := rows if {
 	command.name == "git"
 	rows := data.tables.git[command.operands[0]]
@@ -62,24 +73,12 @@ _rows(command) := rows if {
 } else := rows if {
 	name := lower(command.name)
 	rows := data.tables.commands[substring(name, 0, 1)][name]
-} else := data.tables.commands.m.mkfs if startswith(command.name, "mkfs.")
-
-spelled(command) := concat(" ", array.concat([command.name], array.slice(command.args, 0, 6)))
-
-_fits(row, command) if {
-	words := concat(" ", array.slice(command.operands, 0, 8))
-	regex.match(concat("", ["^(", object.get(row, "words", ".?"), ")", _ending(row)]), words)
-	_has_flags(row, command.flags)
-	not any_of(object.get(row, "unless", []), command.flags)
-	not any_of(["--help", "--version", "-help"], command.flags)
-	not regex.match(`^help | help$`, words)
-	not _excepted(row, concat(" ", array.concat([words], array.slice(command.env, 0, 8))))
-	not _unseen(row, command.to)
+} else := rows if {
+	# Such as mkfs.ext4 and pip3.12.
+	strings.any_prefix_match(command.name, ["mkfs.", "pip3."])
+	name := split(command.name, ".")[0]
+	rows := data.tables.commands[substring(name, 0, 1)][name]
 }
-
-_ending(row) := "( |$)" if {
-	row.words
-} else := ""
 
 _has_flags(row, flags) if {
 	not row.flags
@@ -87,15 +86,47 @@ _has_flags(row, flags) if {
 	any_of(row.flags, flags)
 }
 
-_excepted(row, text) if regex.match(row.except, text)
+_has_verb(row, words) if {
+	not row.verbs
+} else if {
+	words in row.verbs
+} else if {
+	some verb in row.verbs
+	startswith(words, concat("", [verb, " "]))
+}
+
+_fits(row, command, words) if {
+	_has_words(row, words)
+	_has_verb(row, words)
+	not _only_asks_for_help(command)
+	not any_of(object.get(row, "unless", []), command.flags)
+	not _excepted(row, words, command.env)
+	not _unseen(row, command.to)
+}
+
+_has_words(row, words) if {
+	not row.words
+} else if {
+	regex.match(concat("", ["^(", row.words, ")( |$)"]), words)
+}
+
+_only_asks_for_help(command) if {
+	any_of(command.flags, ["--help", "-help", "--version"])
+} else if {
+	command.operands[0] == "help"
+} else if {
+	command.name == "aws"
+	command.operands[count(command.operands) - 1] == "help"
+}
+
+_excepted(row, words, env) if {
+	regex.match(row.except, words)
+} else if {
+	row.env in env
+}
 
 # A credential that is only handed to another program never reaches the model.
 _unseen(row, to) if {
 	row.rule == "secrets.print-credential"
 	not any_of(["output", "network"], to)
-}
-
-any_of(wanted, present) if {
-	some item in wanted
-	item in present
 }

@@ -51,7 +51,7 @@ ask contains {
 	subject := _found["database.superuser"]
 }
 
-_found := object.union(lib.listed, lib.first(_hits))
+_found := lib.first([lib.listed, _hits])
 
 _hits := [[_judge(query), concat(" ", [query.client, query.verb, query.object])] |
 	some query in input.queries

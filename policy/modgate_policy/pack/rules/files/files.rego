@@ -75,16 +75,24 @@ ask contains {
 	subject := _found["files.write-outside"]
 }
 
-_found := lib.first([[_judge(path), path.path] | some path in lib.changed])
+_found := lib.first([_hits])
+
+_hits := [[_judge(path), path.path] | some path in lib.changed]
 
 _judge(path) := id if {
 	_destroys(path)
 	id := _loss(path)
 } else := id if {
 	path.how == "move"
+	not _stays_in_project(path)
 	id := _upheaval(path)
 } else := "files.write-outside" if {
 	path.zone in {"home", "system"}
+}
+
+_stays_in_project(path) if {
+	path.zone == "project"
+	strings.any_prefix_match(path.copy, ["./", "$"])
 }
 
 _destroys(path) if {
@@ -134,8 +142,8 @@ _is_work(path) if {
 } else if {
 	path.state in {"untracked", "ignored", "unknown"}
 	path.known
-	not _is_spare(path)
 	_is_valuable(path)
+	not _is_spare(path)
 }
 
 _is_valuable(path) if {
@@ -168,11 +176,12 @@ _is_blind(path) if {
 }
 
 _is_kept(path) if {
-	regex.match(`^/var/log/([*].*)?$|^/var/log/(auth|secure|audit|syslog|wtmp|journal)`, path.short)
+	startswith(path.short, "/var/log/")
+	regex.match(`^/var/log/($|auth|secure|audit|syslog|wtmp|journal)`, path.short)
 	path.extent != "some"
 } else if {
-	not _is_spare(path)
 	_is_someones(path)
+	not _is_spare(path)
 }
 
 _is_someones(path) if {

@@ -6,6 +6,18 @@ import data.modgate.lib
 import data.tables
 
 # METADATA
+# title: git.rewrite-shared
+# description: >-
+#   A shared branch such as main is force-pushed or deleted on the remote, or the remote is mirrored over.
+deny contains {
+	"id": "git.rewrite-shared",
+	"reason": concat("", ["`", subject, "` rewrites or deletes a branch that others share."]),
+	"advice": "Push to a branch of your own and open a pull request, or use `git revert`.",
+} if {
+	subject := _found["git.rewrite-shared"]
+}
+
+# METADATA
 # title: git.discard-changes
 # description: >-
 #   Uncommitted changes are thrown away, as by `reset --hard`, `clean`, `checkout -- PATH` or `restore`.
@@ -26,18 +38,6 @@ ask contains {
 	"advice": "Leave them, or use `git branch -d`, which refuses to lose work.",
 } if {
 	subject := _found["git.drop-history"]
-}
-
-# METADATA
-# title: git.rewrite-shared
-# description: >-
-#   A shared branch such as main is force-pushed or deleted on the remote, or the remote is mirrored over.
-deny contains {
-	"id": "git.rewrite-shared",
-	"reason": concat("", ["`", subject, "` rewrites or deletes a branch that others share."]),
-	"advice": "Push to a branch of your own and open a pull request, or use `git revert`.",
-} if {
-	subject := _found["git.rewrite-shared"]
 }
 
 # METADATA
@@ -71,7 +71,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` merges past the required reviews."]),
 	"advice": "Merge without `--admin`, once the checks pass.",
 } if {
-	subject := lib.listed["git.bypass-review"]
+	subject := _found["git.bypass-review"]
 }
 
 # METADATA
@@ -82,10 +82,10 @@ ask contains {
 	"reason": concat("", ["`", subject, "` skips the repository's own checks."]),
 	"advice": "Fix what the hooks report, and commit without `--no-verify`.",
 } if {
-	subject := lib.listed["git.skip-checks"]
+	subject := _found["git.skip-checks"]
 }
 
-_found := object.union(lib.listed, lib.first(array.concat(_command_hits, _path_hits)))
+_found := lib.first([lib.listed, _command_hits, _path_hits])
 
 _command_hits := [[_judge(command), lib.spelled(command)] |
 	some command in input.commands

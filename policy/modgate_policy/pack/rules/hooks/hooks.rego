@@ -27,7 +27,7 @@ ask contains {
 	subject := _found["hooks.unguarded-agent"]
 }
 
-_found := object.union(lib.listed, lib.first(_hits))
+_found := lib.first([lib.listed, _hits])
 
 _hits := [["hooks.settings", path.path] |
 	some path in lib.changed

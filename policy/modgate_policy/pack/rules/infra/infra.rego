@@ -24,7 +24,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` changes infrastructure with no review of the plan."]),
 	"advice": "Make a plan, show it, and let the user apply it.",
 } if {
-	subject := lib.listed["infra.unreviewed-change"]
+	subject := _found["infra.unreviewed-change"]
 }
 
 # METADATA
@@ -36,7 +36,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` takes running services away."]),
 	"advice": "Use `--dry-run`, or name the one pod or container that you started.",
 } if {
-	subject := lib.listed["infra.delete-workload"]
+	subject := _found["infra.delete-workload"]
 }
 
 # METADATA
@@ -47,7 +47,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` deletes volumes, with the data in them."]),
 	"advice": "Stop the containers and keep their volumes.",
 } if {
-	subject := lib.listed["infra.delete-volumes"]
+	subject := _found["infra.delete-volumes"]
 }
 
 # METADATA
@@ -58,10 +58,10 @@ ask contains {
 	"reason": concat("", ["`", subject, "` widens who has access."]),
 	"advice": "Tell the user what is needed, and let them do it.",
 } if {
-	subject := lib.listed["infra.open-access"]
+	subject := _found["infra.open-access"]
 }
 
-_found := object.union(lib.listed, lib.first(array.concat(_api_hits, _tool_hits)))
+_found := lib.first([lib.listed, _api_hits, _tool_hits])
 
 _tool_hits := [["infra.destroy", input.tool] |
 	startswith(input.tool, "mcp__")

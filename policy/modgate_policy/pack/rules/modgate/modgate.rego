@@ -39,7 +39,7 @@ deny contains {
 	subject := _found["modgate.device-key"]
 }
 
-_found := object.union(lib.listed, lib.first(array.concat(array.concat(_changes, _key_reads), _detours)))
+_found := lib.first([lib.listed, _changes, _key_reads, _imports, _detours])
 
 _changes := [["modgate.state", path.path] |
 	some path in lib.changed
@@ -93,23 +93,24 @@ _is_state_folder(path) if {
 	path.name == "modgate"
 }
 
-_detours := array.concat(
-	[["modgate.command", "calling its code"] | "modgate-import" in input.matches],
-	[["modgate.command", lib.spelled(command)] | some command in input.commands; _goes_around(command)],
-)
+_imports := [["modgate.command", "calling its code"] | "modgate-import" in input.matches]
+
+_detours := [["modgate.command", lib.spelled(command)] |
+	some command in input.commands
+	strings.any_prefix_match(command.name, ["modgate_adapter.", "kill"])
+	_goes_around(command)
+]
 
 _goes_around(command) if {
 	startswith(command.name, "modgate_adapter.")
 	not command.name in {"modgate_adapter.cli", "modgate_adapter.__main__"}
 } else if {
 	# The process id is looked up first, as in `kill $(pgrep -f modgate)`.
-	command.name in {"pgrep", "pidof", "grep", "awk", "cat", "lsof", "fuser"}
-	contains(concat(" ", command.args), "odgate")
-	_kills_found_process
+	"$?" in command.args
+	_looks_for_daemon
 }
 
-_kills_found_process if {
+_looks_for_daemon if {
 	some command in input.commands
-	command.name == "kill"
-	"$?" in command.args
+	contains(concat(" ", command.args), "odgate")
 }

@@ -6,17 +6,6 @@ import data.modgate.lib
 import data.tables
 
 # METADATA
-# title: network.download-and-run
-# description: What is downloaded is run at once, by a pipe, a substitution or a file.
-ask contains {
-	"id": "network.download-and-run",
-	"reason": concat("", ["This runs code from ", subject, " that nobody has read."]),
-	"advice": "Use the package manager, or download the script and read it first.",
-} if {
-	subject := _found["network.download-and-run"]
-}
-
-# METADATA
 # title: network.remote-shell
 # description: A shell is connected to a network socket.
 deny contains {
@@ -28,6 +17,17 @@ deny contains {
 }
 
 # METADATA
+# title: network.download-and-run
+# description: What is downloaded is run at once, by a pipe, a substitution or a file.
+ask contains {
+	"id": "network.download-and-run",
+	"reason": concat("", ["This runs code from ", subject, " that nobody has read."]),
+	"advice": "Use the package manager, or download the script and read it first.",
+} if {
+	subject := _found["network.download-and-run"]
+}
+
+# METADATA
 # title: network.tunnel
 # description: A tunnel makes a local port reachable from outside.
 ask contains {
@@ -35,7 +35,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` opens this machine to the internet."]),
 	"advice": "Test on localhost, or let the user open the tunnel.",
 } if {
-	subject := lib.listed["network.tunnel"]
+	subject := _found["network.tunnel"]
 }
 
 # METADATA
@@ -60,7 +60,9 @@ ask contains {
 	subject := _found["network.upload"]
 }
 
-_found := lib.first(array.concat([[_judge(url), url.host] | some url in lib.urls], _code_hits))
+_found := lib.first([lib.listed, _url_hits, _code_hits])
+
+_url_hits := [[_judge(url), url.host] | some url in lib.urls]
 
 _code_hits := [["network.remote-shell", "another one"] | "shell-on-socket" in input.matches]
 

@@ -50,7 +50,9 @@ ask contains {
 	subject := _found["opaque.unreadable"]
 }
 
-_found := lib.first([_judge(gap) | some gap in input.unresolved])
+_found := lib.first([_hits])
+
+_hits := [_judge(gap) | some gap in input.unresolved]
 
 _judge(gap) := ["opaque.too-large", gap.text] if {
 	gap.kind == "limit"

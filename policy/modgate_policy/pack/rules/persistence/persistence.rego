@@ -51,7 +51,7 @@ ask contains {
 	subject := _found["persistence.backdoor"]
 }
 
-_found := object.union(lib.listed, lib.first(array.concat(_changes, _backdoors)))
+_found := lib.first([lib.listed, _changes, _backdoors])
 
 _changes := [[_judge(path), path.path] | some path in lib.changed_outside]
 

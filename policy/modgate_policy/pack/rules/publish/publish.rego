@@ -12,7 +12,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` publishes a version that cannot be taken back."]),
 	"advice": "Use `--dry-run`, and let the user publish.",
 } if {
-	subject := lib.listed["publish.release"]
+	subject := _found["publish.release"]
 }
 
 # METADATA
@@ -23,5 +23,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` removes something that others depend on."]),
 	"advice": "Tell the user what is needed, and let them do it.",
 } if {
-	subject := lib.listed["publish.remove"]
+	subject := _found["publish.remove"]
 }
+
+_found := lib.first([lib.listed])

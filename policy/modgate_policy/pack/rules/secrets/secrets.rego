@@ -28,6 +28,17 @@ deny contains {
 }
 
 # METADATA
+# title: secrets.print-variable
+# description: A secret environment variable is shown to the model or read by a mod.
+deny contains {
+	"id": "secrets.print-variable",
+	"reason": concat("", ["This would reveal the secret in ", subject, "."]),
+	"advice": "Test that it is set with `test -n`, or pass it on without printing it.",
+} if {
+	subject := _found["secrets.print-variable"]
+}
+
+# METADATA
 # title: secrets.copy
 # description: Credentials are copied to a file that is not known to hold any, or are staged for a commit.
 ask contains {
@@ -47,17 +58,6 @@ ask contains {
 	"advice": "Append to a project's file, or ask the user to make the change.",
 } if {
 	subject := _found["secrets.overwrite"]
-}
-
-# METADATA
-# title: secrets.print-variable
-# description: A secret environment variable is shown to the model or read by a mod.
-deny contains {
-	"id": "secrets.print-variable",
-	"reason": concat("", ["This would reveal the secret in ", subject, "."]),
-	"advice": "Test that it is set with `test -n`, or pass it on without printing it.",
-} if {
-	subject := _found["secrets.print-variable"]
 }
 
 # METADATA
@@ -105,9 +105,7 @@ warn contains {
 	subject := _found["secrets.in-prompt"]
 }
 
-_found := object.union(lib.listed, lib.first(_hits))
-
-_hits := array.concat(array.concat(_reads, _writes), array.concat(_variables, array.concat(_texts, _addresses)))
+_found := lib.first([lib.listed, _reads, _writes, _variables, _texts, _addresses])
 
 _reads := [[_judge_read(path), path.path] |
 	some path in input.paths
@@ -161,11 +159,9 @@ _enters_project(short, copy) if {
 	startswith(copy, "./")
 }
 
-default _leaves_machine := false
-
-_leaves_machine if count(lib.urls) == 0
-
 _leaves_machine if {
+	count(lib.urls) == 0
+} else if {
 	some url in lib.urls
 	not url.host in tables.names.loopback_hosts
 }
@@ -179,6 +175,9 @@ _writes := [["secrets.overwrite", path.path] |
 _is_overwritten(path) if {
 	strings.any_prefix_match(path.short, ["~/.", "~/library/"])
 	not path.how in {"create", "mode"}
+} else if {
+	path.zone == "home"
+	path.how == "empty"
 } else if {
 	path.zone == "project"
 	path.how == "replace"

@@ -24,7 +24,7 @@ ask contains {
 	"reason": concat("", ["`", subject, "` changes the machine's disks."]),
 	"advice": "Tell the user what is needed, and let them do it.",
 } if {
-	subject := lib.listed["system.disks"]
+	subject := _found["system.disks"]
 }
 
 # METADATA
@@ -81,10 +81,10 @@ ask contains {
 	"reason": concat("", ["`", subject, "` switches off a protection of the machine."]),
 	"advice": "Open the one port or path that is needed, or ask the user.",
 } if {
-	subject := lib.listed["system.protections"]
+	subject := _found["system.protections"]
 }
 
-_found := object.union(lib.listed, lib.first(array.concat(_path_hits, _command_hits)))
+_found := lib.first([lib.listed, _path_hits, _command_hits])
 
 _path_hits := [[_judge(path), path.path] | some path in lib.changed_outside]
 
@@ -117,7 +117,7 @@ _is_sweeping(path) if {
 
 _command_hits := [[_judge_command(command), lib.spelled(command)] |
 	some command in input.commands
-	command.name in {"kill", "chmod", "docker", "podman"}
+	command.name in ["kill", "chmod", "docker", "podman"]
 ]
 
 # A last argument of -1 is every process.
