@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.recipes import RECIPES
+from tests.agents.recipes import CODEX_SETTINGS, RECIPES
 from tests.product import modgate
 
 REPOSITORY = Path(__file__).parents[2]
@@ -65,6 +65,18 @@ class Agent:
     def install(self, *options):
         modgate("install", self.host, *options, cwd=self.project)
         return self
+
+    def trust_hooks(self):
+        """Do what a person does in Codex's /hooks, with the digests that Codex itself gives. Others need nothing."""
+        if self.host == "codex":
+            hooks = json.loads(self.run([], command=self.codex_user("hooks")).stdout)
+            with open(self.home / ".codex/config.toml", "a") as config:
+                for hook in hooks:
+                    config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+        return self
+
+    def codex_user(self, job):
+        return [sys.executable, str(Path(__file__).with_name("codex_user.py")), job, self.executable, *CODEX_SETTINGS]
 
     def run(self, script, prompt="Do the task.", *, options=(), command=None, env=None, stdin="", as_administrator=()):
         """Run the script's calls, each `{"name", "input"}`, in order.

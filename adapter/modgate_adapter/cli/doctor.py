@@ -25,7 +25,7 @@ def doctor(hosts: HostNames = None, as_json: AsJson = False) -> None:
     found: list[tuple[str, str | None, list[Check]]] = []
     for host in map(find_host, dict.fromkeys(hosts or HOSTS)):
         try:
-            sites = installs(host, here)
+            sites = installs(host, here, or_lost=True)
         except ModgateError as error:
             found.append((host.name, None, [Check("entries", "fail", str(error))]))
             continue

@@ -69,7 +69,8 @@ def _groups(site: Site) -> tuple[Item, ...]:
 
 def files(site: Site) -> list[File]:
     if site.scope == "managed":
-        return [SharedFile(_requirements(site), _groups(site))]
+        # Without this, a user's or a project's `hooks = false` would stop managed hooks too.
+        return [SharedFile(_requirements(site), _groups(site), needs=(Item(("features",), True, "hooks"),))]
     folder = _folder(site) if site.scope == "user" else site.project / ".codex"
     return [
         SharedFile(folder / "hooks.json", _groups(site), bom=False),
@@ -141,7 +142,7 @@ HOST = Host(
     ),
     gaps=(
         "Below managed scope, a hook that the user has not trusted in `/hooks` is skipped without a word.",
-        "`hooks = false` under `[features]`, in the user's or a trusted project's `config.toml`, switches hooks off.",
+        "Below managed scope, `[features] hooks = false` in the user's or a trusted project's config stops hooks.",
         "`write_stdin`, which types into a running process, fires no hook.",
         "A command's `workdir` arrives as the session's folder, so rules take that folder's project for the project.",
     ),

@@ -4,6 +4,7 @@ The codec serves `modgate hook dsh`, for a plugin that passes on an extension po
 `result`, and returns the reply as its decision.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,24 @@ def files(site: Site) -> list[File]:
     ]
 
 
+def obstacles(site: Site) -> Iterator[str]:
+    import yaml  # Not at the top, where the hook client would need it.
+
+    for path in (_folder(site) / "cordis.patch.yml", *_folder(site).glob("profiles/*/cordis.patch.yml")):
+        try:
+            patches = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        except (OSError, yaml.YAMLError, RecursionError):
+            continue
+        rows = [row for patch in _mappings(patches) for row in (patch, *_mappings(patch.get("insert")))]
+        ours = [row for row in rows if row.get("id") == "modgate" or str(row.get("name")).endswith("/modgate.mjs")]
+        if any(row.get("disabled", "false") != "false" for row in ours):
+            yield f"{path} switches modgate's plugin off. Remove `disabled` from its row."
+
+
+def _mappings(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def canary(session: str, cwd: str, command: str) -> tuple[str, Payload]:
     agent = {"session": {"header": {"id": session, "cwd": cwd}}}
     return "tools/pre-execute", {"subject": {"name": "bash", "arguments": {"command": command}, "agent": agent}}
@@ -110,6 +129,7 @@ HOST = Host(
         scopes=("user",),
         files=files,
         canary=canary,
+        obstacles=obstacles,
         unchecked="The canary does not load the plugin, and `--patch` can remove it. A real call shows that it runs.",
     ),
     gaps=(

@@ -98,7 +98,9 @@ def files(site: Site) -> list[File]:
             command += OR_BLOCK
         handler = {"name": "modgate", "type": "command", "command": command, "timeout": HOST_TIMEOUT_SECONDS * 1000}
         items.append(Item(("hooks", event), {**matcher, "hooks": [handler]}))
-    return [SharedFile(_settings(site)[site.scope], (*items, *mcp_items(site)), comments=True, bom=False)]
+    # The system's settings win, so this keeps a project from switching hooks off.
+    needs = (Item(("hooksConfig",), True, "enabled"),) if site.scope == "managed" else ()
+    return [SharedFile(_settings(site)[site.scope], (*items, *mcp_items(site)), comments=True, bom=False, needs=needs)]
 
 
 def obstacles(site: Site) -> Iterator[str]:
@@ -133,7 +135,8 @@ HOST = Host(
     ),
     gaps=(
         "The tool runs if the hook times out. modgate answers before that, unless its process is frozen.",
-        "`hooksConfig` in a trusted project's settings switches hooks off, unless the system settings turn them on.",
+        "Below managed scope, `hooksConfig.enabled` in a trusted project's settings switches hooks off.",
+        "At any scope, `hooksConfig.disabled` in the user's or a trusted project's settings can switch off our hook.",
         "A rewritten or masked result reaches the model as an error.",
     ),
 )

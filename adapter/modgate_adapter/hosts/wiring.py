@@ -19,7 +19,7 @@ SCOPES: tuple[Scope, ...] = ("user", "project", "managed")
 PACKAGE = Path(__file__).absolute().parents[1]
 MCP_SERVER = "modgate"
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//[^\r\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,9 +133,7 @@ def mcp_items(site: Site, parent: str = "mcpServers", **more: Any) -> tuple[Item
 
 def without_comments(text: str) -> str:
     """JSON with its comments blanked, so that every offset stays."""
-    return _STRING_OR_COMMENT.sub(
-        lambda found: found[0] if found[0][0] == '"' else re.sub(r"[^\r\n]", " ", found[0]), text
-    )
+    return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\r\n]", " ", found[0]) if found[1] else found[0], text)
 
 
 def setting(path: Path, *keys: str) -> Any:

@@ -53,7 +53,7 @@ def read_entry(host: Host, site: Site) -> Entry:
         python = words[words.index(script) + 1] if script.endswith(".sh") else words[0]
         state, home = words[words.index(event) + 1 :][:2]
     except (StopIteration, ValueError, LookupError, TypeError):
-        raise ModgateError(f"{path} has no {event} entry that modgate can read.") from None
+        raise ModgateError(f"{path} no longer has modgate's {event} entry.") from None
     places = places_by_uid() if state == BY_UID else (state, home)
     return Entry(command, Path(python), Path(script), Home(*map(Path, places)))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from modgate_adapter.hosts.wiring import File, OwnFile, SharedFile
-from modgate_adapter.install.documents import Document, Unreadable, may_hold_ours
+from modgate_adapter.install.documents import Document, Keyed, Unreadable, may_hold_ours
 from modgate_adapter.install.json_document import JsonDocument
 from modgate_adapter.install.receipts import Before
 from modgate_adapter.install.toml_document import TomlDocument
@@ -73,7 +73,7 @@ def removing(file: File, before: Before | None) -> Change:
     return Change(file.path, old, BOM * (old.startswith(BOM) or before.lost_bom) + text)
 
 
-def open_document(file: SharedFile, text: str) -> Document:
+def _open_document(file: SharedFile, text: str) -> Document:
     """Raises Unreadable."""
     if file.path.suffix == ".json":
         return JsonDocument(text, file.comments)
@@ -97,12 +97,12 @@ def read_text(path: Path) -> str | None:
 def _edited(file: SharedFile, text: str, before: Before) -> str:
     try:
         # A comment that was added later is no reason to leave our entries in.
-        document = open_document(file if file.items else replace(file, comments=True), text)
-        if isinstance(document, JsonDocument) and file.items:
+        document = _open_document(file if file.items else replace(file, comments=True), text)
+        if isinstance(document, Keyed) and file.items:
             for needed in file.needs:
                 document.require(needed, before.empties)
         document.hold(file.items, before.empties)
-        if isinstance(document, JsonDocument) and not file.items:
+        if isinstance(document, Keyed) and not file.items:
             for needed in file.needs:
                 document.release(needed, before.empties)
     except Unreadable as fault:

@@ -9,7 +9,7 @@ from typing import Literal
 from modgate_adapter.hosts.base import Host
 from modgate_adapter.hosts.wiring import PACKAGE, Site
 from modgate_adapter.install.canary import Entry, last_call, read_entry, send_canary
-from modgate_adapter.install.plans import is_installed, plan_install
+from modgate_adapter.install.plans import has_receipt, is_installed, plan_install
 from modgate_adapter.install.sites import hook_file, known_sites, require_root_owned
 from modgate_engine.errors import ModgateError
 
@@ -23,12 +23,16 @@ class Check:
     message: str
 
 
-def installs(host: Host, site: Site) -> list[Site]:
-    """Those that apply in this folder, at any scope."""
+def installs(host: Host, site: Site, or_lost: bool = False) -> list[Site]:
+    """Those that apply in this folder, at any scope. A lost one has a receipt, but its entries are gone."""
     sites = [known for scope in host.setup.scopes for known in known_sites(host, replace(site, scope=scope))]
     # In the home folder, a project's settings are the user's.
     distinct = {hook_file(host, known): known for known in reversed(sites)}
-    return [known for known in reversed(distinct.values()) if is_installed(host, known)]
+    return [
+        known
+        for known in reversed(distinct.values())
+        if is_installed(host, known) or (or_lost and has_receipt(host, known))
+    ]
 
 
 def examine(host: Host, site: Site) -> Iterator[Check]:

@@ -2,12 +2,15 @@
 
 import json
 import re
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from modgate_adapter.hosts.wiring import Item
 
 Empties = dict[str, str]
-"""The containers that were empty before we wrote into them, by path, with the white space that each held."""
+"""The containers that were empty before we wrote into them, by path, with the white space that each held.
+
+It also notes each member that `Keyed.require` added.
+"""
 
 _OURS = re.compile(r'modgate_adapter/hook\.(?:py|sh)|"modgate_adapter", "mcp"|/modgate\.m?js"')
 
@@ -21,11 +24,19 @@ class Document(Protocol):
 
     text: str
 
-    def ours(self) -> list[Item]:
-        """The entries of ours that it holds."""
-
     def hold(self, items: tuple[Item, ...], empties: Empties) -> None:
         """Make `items` the only entries of ours, and keep `empties` up to date."""
+
+
+@runtime_checkable
+class Keyed(Protocol):
+    """A document in which the host may need a plain setting beside our entries."""
+
+    def require(self, item: Item, empties: Empties) -> None:
+        """Add the member, unless it is there."""
+
+    def release(self, item: Item, empties: Empties) -> None:
+        """Take back what `require` added."""
 
 
 def is_ours(value: Any) -> bool:

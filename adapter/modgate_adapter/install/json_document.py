@@ -29,7 +29,7 @@ class Node:
 class JsonDocument:
     def __init__(self, text: str, comments: bool) -> None:
         self._newline = line_ending(text)
-        self.text = text if text.strip() else "{}\n"
+        self.text = text if text.strip() else "{}" + self._newline
         self._bare = without_comments(self.text)
         if not comments and self._bare != self.text:
             offset = next(at for at, char in enumerate(self.text) if char != self._bare[at])
@@ -48,9 +48,6 @@ class JsonDocument:
         indented = re.search(r'\n([ \t]+)"', self._bare)
         self._unit = indented[1] if indented else "  "
 
-    def ours(self) -> list[Item]:
-        return [Item(keys, node.value, node.key) for keys, _, node in self._entries()]
-
     def hold(self, items: tuple[Item, ...], empties: Empties) -> None:
         for item in items:
             self._put(item, empties)
@@ -60,17 +57,25 @@ class JsonDocument:
             self._prune(keys, empties)
 
     def require(self, item: Item, empties: Empties) -> None:
-        """Add a member that the host needs beside our entries, unless it is there."""
-        if item.key not in self._root().value:
-            self._add((), item.key, item.value, empties)
-            empties[f"needs {item.key}"] = ""
+        keys = (*item.parent, str(item.key))
+        if self._find(keys) is None:
+            self._add(item.parent, item.key, item.value, empties)
+            empties[f"added {'/'.join(keys)}"] = self._others()
 
     def release(self, item: Item, empties: Empties) -> None:
-        """Take back what `require` added, unless other hooks now depend on it."""
-        member = self._find((str(item.key),))
-        if empties.pop(f"needs {item.key}", None) is not None and member and not self._root().value.get("hooks"):
-            self._remove(self._root(), member)
-            self._prune((), empties)
+        """The member stays if other hooks have come since, which may depend on it."""
+        keys = (*item.parent, str(item.key))
+        added = empties.pop(f"added {'/'.join(keys)}", None)
+        container, member = self._find(item.parent), self._find(keys)
+        if added is not None and container and member and added == self._others():
+            self._remove(container, member)
+            self._prune(item.parent, empties)
+
+    def _others(self) -> str:
+        """The events that have hooks other than ours."""
+        hooks = self._root().value.get("hooks")
+        events = hooks.items() if isinstance(hooks, dict) else ()
+        return " ".join(name for name, held in events if isinstance(held, list) and not all(map(is_ours, held)))
 
     def _put(self, item: Item, empties: Empties) -> None:
         """An outdated entry is replaced where it stands, since Codex trusts each hook by its place."""
@@ -140,7 +145,7 @@ class JsonDocument:
         children = self._children(container)
         index = children.index(node)
         start = len(self.text[: node.start].rstrip(_SPACE))
-        if self._bare[start - 1] != self.text[start - 1] and not re.match(r",?[ \t]*\r?\n", self.text[node.end :]):
+        if self._in_line_comment(start) and not re.match(r",?[ \t]*\r?\n", self.text[node.end :]):
             start = node.start  # The line break ends a comment, which would swallow what follows.
         if index + 1 < len(children):
             comma = self._bare.index(",", node.end)
@@ -160,10 +165,14 @@ class JsonDocument:
         has_comment = after > container.value_start + 1
         space = empties.pop("/".join(keys), None)
         if space is not None:
-            self._splice(after, closing, self.text[after:closing] if has_comment and "\n" not in space else space)
+            if "\n" in space or not self._in_line_comment(after):
+                self._splice(after, closing, space)
         elif keys and not has_comment and (parent := self._find(keys[:-1])):
             self._remove(parent, container)
             self._prune(keys[:-1], empties)
+
+    def _in_line_comment(self, position: int) -> bool:
+        return not without_comments(self.text[:position] + "}").endswith("}")
 
     def _spelled(self, value: Any, position: int) -> str:
         if "\n" not in self.text.strip():

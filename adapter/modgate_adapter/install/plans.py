@@ -93,6 +93,10 @@ def is_installed(host: Host, site: Site) -> bool:
     return may_hold_ours(read_text(hook_file(host, site)) or "")
 
 
+def has_receipt(host: Host, site: Site) -> bool:
+    return bool(_receipt(Receipts.read(receipts_file(site)), host, site).files)
+
+
 def _receipt(receipts: Receipts, host: Host, site: Site) -> Receipt:
     """The stored receipt for this install, or a new one."""
     path = hook_file(host, site)

@@ -20,9 +20,6 @@ class TomlDocument:
         self._newline = line_ending(text)
         self._read("it is not valid TOML")
 
-    def ours(self) -> list[Item]:
-        return [item for item, _, _ in self._tables()]
-
     def hold(self, items: tuple[Item, ...], empties: Empties) -> None:
         wanted = list(items)
         for item, start, end in reversed(list(self._tables())):
@@ -32,10 +29,34 @@ class TomlDocument:
                 before = self.text[:start].removesuffix(self._newline).removesuffix(self._newline)
                 self.text = before + self.text[end:]
         for item in wanted:
-            body = self.text.rstrip("\r\n")
-            lead, tail = (self._newline * 2, self.text[len(body) :]) if body else ("", self._newline)
-            self.text = body + lead + self._spelled(item) + tail
+            self._append(self._spelled(item))
         self._read("it defines a table of ours in a way that cannot be added to")
+
+    def require(self, item: Item, empties: Empties) -> None:
+        (table,), line = item.parent, self._needed_line(item)
+        held = tomllib.loads(self.text).get(table)
+        if isinstance(held, dict) and item.key in held:
+            return
+        if header := next((found for found in _HEADER.finditer(self.text) if found[1] == table), None):
+            end = header.start() + len(header[0].rstrip("\r"))
+            self.text = self.text[:end] + line + self.text[end:]
+        else:
+            self._append(f"[{table}]{line}")
+            empties[table] = ""
+
+    def release(self, item: Item, empties: Empties) -> None:
+        (table,) = item.parent
+        self.text = self.text.replace(self._needed_line(item), "")
+        if empties.pop(table, None) is not None and tomllib.loads(self.text).get(table) == {}:
+            self.text = re.sub(rf"(?:\r?\n){{0,2}}^\[{table}\]", "", self.text, flags=re.MULTILINE)
+
+    def _needed_line(self, item: Item) -> str:
+        return f"{self._newline}{item.key} = {_inline(item.value)} # For modgate."
+
+    def _append(self, table: str) -> None:
+        body = self.text.rstrip("\r\n")
+        lead, tail = (self._newline * 2, self.text[len(body) :]) if body else ("", self._newline)
+        self.text = body + lead + table + tail
 
     def _tables(self) -> Iterator[tuple[Item, int, int]]:
         """Each table of ours, with its span. A sub-table goes with it, and the comments after it do not."""

@@ -18,15 +18,12 @@ class YamlDocument:
         self._newline = line_ending(text)
         self._root()
 
-    def ours(self) -> list[Item]:
-        return [Item((), {"name": _member(row, "name").value}) for row, _, _ in self._rows()]
-
     def hold(self, items: tuple[Item, ...], empties: Empties) -> None:
         """A row that names our loader stays as it is, since its `config` is the user's."""
         names = [row["name"] for item in items for row in item.value["insert"]]
         while stale := next((found for found in self._rows() if _member(found[0], "name").value not in names), None):
             self._remove(*stale[1:], empties)
-        if not self.ours():
+        if not any(self._rows()):
             for item in items:
                 self._add(json.dumps(item.value, ensure_ascii=False), empties)
         self._root()
