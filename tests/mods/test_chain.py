@@ -20,7 +20,7 @@ def test_tiers_come_first_then_extra_mods_then_the_settings_order(world):
 
 
 def test_the_seven_events_reach_a_mod_and_session_start_comes_first(world):
-    listener = "on('*', ($, e, next) => { if (next.origin.tier === 'core') $.ui.log(next.event); return next(e) })"
+    listener = "on('*', ($, e, next) => { $.ui.log(next.event); return next(e) })"
     session = world.start(world.mod("a", listener))
     assert world.run(session.raise_event("prompt.submit", {"text": "hi"})) == {"text": "hi"}
     assert world.run(session.raise_event("turn.start", {"text": "hi", "turnId": "t"})) == {"turnId": "t"}
@@ -30,7 +30,7 @@ def test_the_seven_events_reach_a_mod_and_session_start_comes_first(world):
         world.command("nope")
     world.run(session.end())
     events = "session.start prompt.submit turn.start tool.call turn.complete command.run session.end"
-    assert world.agent.lines() == events.split()
+    assert [event for event in world.agent.lines() if event in events] == events.split()
 
 
 def test_a_prompt_is_rewritten_given_context_or_dropped(world):

@@ -80,16 +80,17 @@ def test_what_would_not_load_is_an_error(tmp_path, source, error):
 
 def test_gaps_are_named_for_each_host_or_for_all(tmp_path):
     source = """
-        on('turn.step', async function* ($) { $.prompt.submit({}); $.audio.play({}) })
+        on('session.stop', $ => { $.prompt.submit({}); $.audio.play({}) })
+        on('turn.step', async function* () {})
         on('agent.*', () => {})
-        on('ui.render', { component: 'Spinner' }, () => {})"""
+        on('ui.render', { component: 'ToolUse' }, () => {})"""
     hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make test"}]}]}}
-    able = {"turn.step", "$.prompt.submit", "agent.spawn", "classic.Stop"}
+    able = {"session.stop", "$.prompt.submit", "agent.spawn", "classic.Stop"}
     report = validate(write_mod(tmp_path, "a", source, hooks=hooks), {"able": able, "plain": {"classic.Stop"}})
     assert report.gaps == {
         "able": [],
         "plain": [
-            "turn.step will not fire on plain.",
+            "session.stop will not fire on plain.",
             "$.prompt.submit will reject on plain.",
             "agent.* will not fire on plain.",
         ],
@@ -97,7 +98,8 @@ def test_gaps_are_named_for_each_host_or_for_all(tmp_path):
     assert report.commands == ["make test"]
     warnings = "\n".join(report.warnings)
     assert "$.audio.play will reject on any host" in warnings
-    assert "Spinner" in warnings
+    assert "ToolUse" in warnings
+    assert "turn.step works only in part" in warnings
     assert "settings hooks" in warnings
 
 

@@ -21,6 +21,8 @@ class Site:
     tree: Tree | None = None
     reads: set[tuple[Any, ...]] = field(default_factory=set)
     is_stale: bool = True
+    passed_props: Any = None
+    """The props that reached the bottom in the latest drawing."""
 
     def is_drawn_by(self, link: Link) -> bool:
         if self.e.get("plugin", link.name) == link.name:
@@ -29,7 +31,8 @@ class Site:
 
 
 async def draw(session: "ModSession", site: Site) -> Tree:
-    async def as_the_host_would(*_: object) -> Tree:
+    async def as_the_host_would(e: dict[str, Any], _: object) -> Tree:
+        site.passed_props = e.get("props")
         return dict(trees.ENGINE)
 
     async def ask(e: dict[str, Any]) -> Tree:

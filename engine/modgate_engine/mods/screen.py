@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from modgate_engine.errors import ModgateError
-from modgate_engine.mods import drawing, trees
+from modgate_engine.mods import drawing, sites, trees
 from modgate_engine.mods.drawing import Site
 from modgate_engine.mods.errors import Refusal, Rejection
 from modgate_engine.mods.links import Link
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 MAX_PANES = 16
 FRAME_SECONDS = 0.1
 
-_BAND_ROWS = 10
 _LOOPING_FRAMES = 20
 _REST_FOR_WORK = 5
 """After a drawing, a site rests this many times the processor time that it took."""
@@ -169,40 +168,17 @@ class Screen:
 
     def arrange(self) -> None:
         """Make the sites match the surfaces, panes and mods that there are now."""
-        wanted = self._wanted_sites() if self.surfaces else {}
+        offered = sites.offered(self._session, self.surfaces[-1], self.panes.values()) if self.surfaces else ()
+        wanted = {name: _Slot(mod, Site(e)) for name, mod, e in offered}
         for name in self._slots.keys() - wanted.keys():
             if painter := self._slots[name].painter:
                 painter.cancel()
-        self._slots = {name: self._slots.get(name) or _Slot(e["plugin"], Site(e)) for name, e in wanted.items()}
+        self._slots = {name: self._slots.get(name, slot) for name, slot in wanted.items()}
         for name, slot in self._slots.items():
-            if slot.site.is_stale or slot.site.e != wanted[name]:
-                slot.site.e = wanted[name]
+            if slot.site.is_stale or slot.site.e != wanted[name].site.e:
+                slot.mod, slot.site.e = wanted[name].mod, wanted[name].site.e
                 self._redraw(slot)
         self._changed()
-
-    def _wanted_sites(self) -> dict[str, dict[str, Any]]:
-        surface = self.surfaces[-1]
-
-        def site(component: str, request: str, mod: str, rows: int, **props: Any) -> dict[str, Any]:
-            props |= {"bodyColumns": surface.columns, "scroll": {"offset": 0, "bodyRows": rows}, "view": {}}
-            viewport = {"columns": surface.columns, "rows": surface.rows}
-            place = {"surface": surface.kind, "component": component, "requestId": request, "plugin": mod}
-            return {**place, "props": props, "viewport": viewport}
-
-        band = {"hasSurvey": False, "isCollapsed": False, "isWorking": self._session.is_working, "maxRows": _BAND_ROWS}
-        drawers = [link.name for link in self._session.links if link.hooks_for("ui.render")]
-        return {f"{mod}/": site("AbovePrompt", "band", mod, _BAND_ROWS, **band) for mod in drawers} | {
-            name: site(
-                "Pane",
-                pane.id,
-                pane.mod,
-                surface.rows,
-                title=pane.title,
-                isFocused=self.has_focus(pane),
-                placement="dock",
-            )
-            for name, pane in self.panes.items()
-        }
 
     def _redraw(self, slot: _Slot) -> None:
         slot.site.is_stale = True
@@ -224,7 +200,10 @@ class Screen:
             await asyncio.sleep(min(2, max(FRAME_SECONDS, (time.thread_time() - started) * _REST_FOR_WORK)))
 
     def _publish(self, slot: _Slot) -> None:
-        tree = slot.site.tree
+        site, tree = slot.site, slot.site.tree
+        is_untouched = tree == trees.ENGINE and site.passed_props == site.e["props"]
+        if tree and site.e["component"] in sites.MIRRORED and not is_untouched:
+            tree = _filled(tree, sites.stand_in(site.e["component"], site.passed_props) or trees.ENGINE)
         slot.elements = {}
         slot.shown = _for_surface(tree, slot.elements, Counter()) if tree and tree["type"] != "engine" else None
         self._changed()
@@ -259,6 +238,14 @@ class Screen:
 
 def _line(text: str, length: int) -> str:
     return " ".join(printable(text[:length]).splitlines())
+
+
+def _filled(node: Tree, stand_in: Tree) -> Tree:
+    """The tree with `stand_in` where the host's own drawing would be."""
+    if node["type"] == "engine":
+        return stand_in
+    children = [child if isinstance(child, str) else _filled(child, stand_in) for child in node.get("children", [])]
+    return {**node, "children": children} if children else node
 
 
 def _for_surface(node: Tree, elements: dict[str, Tree], repeats: Counter[str]) -> Tree:

@@ -13,6 +13,7 @@ from modgate_engine.mods.budget import Stopwatch
 from modgate_engine.mods.calls import Call
 from modgate_engine.mods.catalog import ModFolder
 from modgate_engine.mods.chain import Bottom, Dispatch, Failure
+from modgate_engine.mods.derived import Derived
 from modgate_engine.mods.errors import Rejection
 from modgate_engine.mods.host import Host, Note, NoteKind
 from modgate_engine.mods.links import Emit, Link, Origin
@@ -35,6 +36,7 @@ _MAX_PROBLEMS = 200
 _MAX_RESTARTS_WITH_START = 3
 """After this many, a fresh realm no longer hears `session.start`, which may be what keeps killing it."""
 
+_FOLLOWED = ("prompt.submit", "turn.start", "turn.complete", "session.compact", "classic.PostCompact")
 _ENGINE = Origin()
 _Result = TypeVar("_Result")
 Event = dict[str, Any]
@@ -65,6 +67,8 @@ class ModSession:
         self.problems: list[Note] = []
         self.turns = 0
         self.is_working = False
+        self.last_turn: Event = {}
+        self._derived = Derived(self)
         self.waiting_on_host = Stopwatch()
         self._mods, self._own_settings, self._is_interactive = mods, own_settings, interactive
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -104,7 +108,7 @@ class ModSession:
     def hears(self, event: str) -> bool:
         """Whether raising this event could do anything, as of the last `start`."""
         return (
-            event in ("turn.start", "turn.complete") * bool(self.roster.mods)  # They are counted.
+            (event in _FOLLOWED and bool(self.roster.mods))
             or any(folder.required for folder in self.roster.failures)
             or any(link.hooks_for(event) for link in self.links)
             or self._has_settings_hooks(event)
@@ -140,12 +144,12 @@ class ModSession:
         """
         await self.start()
         self.roster.check_required()
-        if name in ("turn.start", "turn.complete") and "agentId" not in e:
-            self.turns += name == "turn.start"
-            self.is_working = name == "turn.start"
-            self.screen.arrange()
+        if "agentId" not in e:
+            await self._follow(name, e)
 
         async def beneath(passed: Event, emit_beneath: Emit | None) -> Any:
+            if name == "prompt.submit" and "agentId" not in e:
+                passed = await self._derived.with_context(passed)
             if bottom is None:
                 result = shapes.EVENTS[name].neutral(passed)
             else:
@@ -260,6 +264,18 @@ class ModSession:
         self.registry.forget(mod)
         self.screen.forget(mod, is_replaced)
         self._reported = {entry for entry in self._reported if entry[0] != mod}
+
+    async def _follow(self, name: str, e: Event) -> None:
+        """Keep track of the main agent's conversation."""
+        if name == "turn.start":
+            self.turns, self.is_working = self.turns + 1, True
+            self.screen.arrange()
+        elif name == "turn.complete":
+            await self._derived.replay(e)
+            self.last_turn, self.is_working = e, False
+            self.screen.arrange()
+        elif name in ("session.compact", "classic.PostCompact"):
+            self._derived.forget_context()
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

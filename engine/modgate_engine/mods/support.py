@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modgate_engine.mods.shapes import CLASSIC
+from modgate_engine.mods.sites import DRAWN
 
-Server = Literal["engine", "host", "surface", "excluded"]
+Server = Literal["engine", "host", "surface", "derived", "excluded"]
 
 
 @dataclass(frozen=True)
 class Support:
     """`engine` works on every host. `surface` needs a screen to be attached. `host` needs the ability of the same name.
 
-    The `note` of an excluded row is the reason.
+    A `derived` event is worked out from others, within the limits of its `note`. That of an excluded row is the reason.
     """
 
     name: str
@@ -40,10 +41,16 @@ _ROWS: list[tuple[str, Server, str]] = [
     ("tool.describe command.describe", "engine", "Raised for the tools and commands of mods, as they register."),
     ("plugin.register", "engine", "Each mod judges those after it."),
     ("engine.create", "engine", "Adds a namespace to `$`."),
-    ("turn.step", "host", "One model request, as a stream. It needs a place between the agent and its model."),
+    ("turn.step", "derived", "Replayed once, as a turn ends, with the turn's usage. Text added to it is logged."),
+    ("session.append", "derived", "Raised for each prompt and last answer. A change has no effect, and is named."),
+    (
+        "prompt.context prompt.compose",
+        "derived",
+        "What a mod adds goes with the next prompt. The agent's own is not shown.",
+    ),
     ("session.compact session.measure", "host", ""),
-    ("prompt.context prompt.section prompt.compose prompt.attachment prompt.mention", "host", _INSIDE),
-    ("session.append session.receive session.send session.load session.stop session.state", "host", _INSIDE),
+    ("prompt.section prompt.attachment prompt.mention", "host", _INSIDE),
+    ("session.receive session.send session.load session.stop session.state", "host", _INSIDE),
     (
         "agent.spawn agent.offer agent.report",
         "host",
@@ -53,7 +60,7 @@ _ROWS: list[tuple[str, Server, str]] = [
     ("tool.judge tool.offer skill.prompt attribution.text", "host", _INSIDE),
     ("prompt.fill prompt.suggest prompt.edit prompt.change prompt.autocomplete", "host", _INPUT_BOX),
     *((f"classic.{name}", "host", "Where the agent has this hook, and `install` sets it.") for name in CLASSIC.split()),
-    ("ui.render", "surface", "The sites `Pane` and `AbovePrompt`. The others are parts of the agent's own screen."),
+    ("ui.render", "surface", f"The sites {', '.join(DRAWN)}."),
     ("ui.press ui.input ui.select", "surface", ""),
     ("session.attach session.detach", "surface", ""),
     ("ui.scroll ui.focus", "surface", "Raised by the `$` call of the same name."),
@@ -157,7 +164,12 @@ def markdown(hosts: Mapping[str, Set[str]]) -> str:
     groups: dict[tuple[str, str, str], list[str]] = {}
     for row in TABLE.values():
         able = [host for host, abilities in hosts.items() if row.name in abilities]
-        where = {"engine": "works on every host", "surface": "works with a surface", "excluded": "excluded"}.get(row.by)
+        where = {
+            "derived": "works in part",
+            "engine": "works on every host",
+            "surface": "works with a surface",
+            "excluded": "excluded",
+        }.get(row.by)
         if where is None:
             where = (
                 f"works on {'every host' if len(able) == len(hosts) else ', '.join(able)}"

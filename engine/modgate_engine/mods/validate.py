@@ -6,12 +6,10 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from modgate_engine.mods import matchers, scan, support
+from modgate_engine.mods import matchers, scan, sites, support
 from modgate_engine.mods.errors import ModError
 from modgate_engine.mods.manifest import HOOKS_FILE, PLUGIN_FILE, Manifest, read_mod, read_text
 from modgate_engine.mods.sources import read_sources
-
-_DRAWN_SITES = ("Pane", "AbovePrompt")
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,14 @@ def validate(folder: Path | str, hosts: Mapping[str, Set[str]] | None = None) ->
     warnings = [f"Claude Code would refuse this mod: {refusal}." for refusal in found.refusals]
     warnings += [f"{place}: this may be a syntax error. `mods test` will tell." for place in found.syntax_errors[:3]]
     warnings += [f"{row.name} {_fate(row)} on any host. {row.note}" for row in rows if row.by == "excluded"]
+    warnings += [f"{row.name} works only in part. {row.note}" for row in rows if row.by == "derived"]
     warnings += [
         f"$.{call} is not in the API. It rejects unless a mod provides it." for call in uses.calls if _is_unknown(call)
     ]
     warnings += [
         f"The site {site} is part of the agent's own screen, so it is never drawn."
         for site in found.sites
-        if site not in _DRAWN_SITES and site[0].isupper()
+        if site not in sites.DRAWN and site[0].isupper()
     ]
     warnings += _manifest_warnings(manifest, len(commands), len(settings_hooks))
     gaps = {host: _gaps(rows, uses.events, host, abilities) for host, abilities in (hosts or {}).items()}
