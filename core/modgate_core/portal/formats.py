@@ -14,6 +14,8 @@ from pygments.lexers import get_lexer_by_name
 from modgate_core.services.audit import now
 
 MAX_HIGHLIGHTED = 50_000
+MAX_COUNTED = 100
+"""Past this, a badge stops counting."""
 
 _HIDDEN = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff"
@@ -36,6 +38,10 @@ def short_count(number: int) -> str:
         if number >= size:
             return f"{number / size:g}{suffix}"
     return str(number)
+
+
+def capped(number: int) -> str:
+    return str(number) if number < MAX_COUNTED else f"{MAX_COUNTED - 1}+"
 
 
 def duration(seconds: float) -> str:
@@ -75,5 +81,5 @@ def pretty_json(value: object) -> Markup:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (count, short_count, duration, relative, day, person, highlighted, pretty_json)
+    for function in (count, short_count, capped, duration, relative, day, person, highlighted, pretty_json)
 }

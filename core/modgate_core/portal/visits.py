@@ -12,6 +12,7 @@ from fastapi.responses import Response
 from modgate_core.core import Core
 from modgate_core.errors import CoreError, Forbidden, TooLarge, Unauthenticated
 from modgate_core.portal import rendering
+from modgate_core.portal.formats import MAX_COUNTED
 from modgate_core.services.access import Session
 from modgate_core.services.audit import Actor
 from modgate_engine.errors import ModgateError
@@ -20,8 +21,6 @@ SESSION_COOKIE = "modgate_session"
 NOTICE_COOKIE = "modgate_notice"
 MAX_FORM_BYTES = 8 * 2**20
 MAX_FIELDS = 5000
-MAX_COUNTED = 100
-"""Past this, the navigation stops counting what waits."""
 
 
 class SignedOut(Unauthenticated):

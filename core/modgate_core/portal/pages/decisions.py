@@ -30,7 +30,7 @@ class Raised:
     fate: str
     """The effect that it had, or why it had none: `shadow`, `off` or `excepted`."""
     excerpts: list[tuple[str, str]]
-    """The file and the text of each rule that names it."""
+    """Each file that names it, with the rules there that do."""
 
 
 @router.get("/decisions")
@@ -107,7 +107,8 @@ def _pack(core: Core, digest: str) -> Pack | None:
 
 def _excerpts(pack: Pack | None, rule: str) -> list[tuple[str, str]]:
     """By text and not by parsing, since a device may have uploaded the pack and it need not be sound."""
-    named = json.dumps(rule)
-    modules = {file: text for file, text in (pack.modules if pack else {}).items() if named in str(text)}
-    blocks = [(file, block) for file, text in modules.items() for block in re.split(r"\n\n(?=\S)", str(text))]
-    return [(file, block.strip()) for file, block in blocks if named in block][:MAX_EXCERPTS]
+    named, excerpts = json.dumps(rule), []
+    for file, text in (pack.modules if pack else {}).items():
+        if blocks := [block.strip() for block in re.split(r"\n\n(?=\S)", str(text)) if named in block]:
+            excerpts.append((file, "\n\n".join(blocks)))
+    return excerpts[:MAX_EXCERPTS]

@@ -1,6 +1,8 @@
 """Enrolled machines and their groups."""
 
 from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
 
 from fastapi import APIRouter
 from fastapi.responses import Response
@@ -8,10 +10,13 @@ from fastapi.responses import Response
 from modgate_core.errors import CoreError
 from modgate_core.portal.rendering import link
 from modgate_core.portal.visits import Admin, Viewer, Visit
+from modgate_core.services.audit import now
 from modgate_core.services.decisions import Query
+from modgate_core.services.devices import Device
 
 PAGE = 100
-STATES = ("problem", "behind", "current", "left", "revoked")
+SILENCE = timedelta(days=1)
+LABELS = ("problem", "behind", "silent", "current", "left", "revoked")
 """Those that need attention first."""
 
 router = APIRouter()
@@ -19,17 +24,18 @@ router = APIRouter()
 
 @router.get("/devices")
 def devices(visit: Viewer) -> Response:
-    text, state, start = visit.text("text").casefold(), visit.text("state"), visit.number("start") or 0
+    text, label, start = visit.text("text").casefold(), visit.text("state"), visit.number("start") or 0
     found = visit.core.devices.all(group=visit.text("group"))
     found = [device for device in found if text in device.name.casefold() or device.id.startswith(text)]
-    states = Counter(device.state for device in found)
-    found = [device for device in found if state in ("", device.state)]
-    found.sort(key=lambda device: STATES.index(device.state))
+    counts = count_labels(found)
+    found = [device for device in found if not label or label in _labels(device)]
+    found.sort(key=lambda device: min(map(LABELS.index, _labels(device))))
     return visit.page(
         "devices.html",
-        devices=found[start : start + PAGE],
+        devices=[(device, "silent" in _labels(device)) for device in found[start : start + PAGE]],
         next_start=start + PAGE if len(found) > start + PAGE else None,
-        states={state: states[state] for state in STATES if states[state]},
+        total=counts.total() - counts["silent"],
+        states={label: counts[label] for label in LABELS if counts[label]},
         groups=visit.core.policies.groups(),
         filters={name: visit.text(name) for name in ("text", "group", "state")},
     )
@@ -77,3 +83,13 @@ def create_group(visit: Admin) -> Response:
 
 def _groups(visit: Visit, error: CoreError | None = None) -> Response:
     return visit.page("groups.html", error=error, groups=visit.core.policies.groups())
+
+
+def count_labels(devices: Iterable[Device]) -> Counter[str]:
+    return Counter(label for device in devices for label in _labels(device))
+
+
+def _labels(device: Device) -> list[str]:
+    """Its state, and `silent` too if it is enrolled and that state is old news."""
+    is_silent = not (device.revoked or device.left) and now() - (device.last_contact or device.enrolled) > SILENCE
+    return [device.state, "silent"] if is_silent else [device.state]

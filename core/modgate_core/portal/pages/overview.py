@@ -1,10 +1,9 @@
 """The fleet at a glance."""
 
-from collections import Counter
-
 from fastapi import APIRouter
 from fastapi.responses import Response
 
+from modgate_core.portal.pages.devices import count_labels
 from modgate_core.portal.visits import Viewer
 from modgate_core.services.decisions import Query
 
@@ -28,7 +27,7 @@ def overview(visit: Viewer) -> Response:
         since=min(counts.days),
         totals=[day.total() for day in counts.days.values()],
         stops={when: {effect: day[effect] for effect in STOPS} for when, day in counts.days.items()},
-        states=Counter(device.state for device in core.devices.all()),
+        states=count_labels(core.devices.all()),
         staged=[draft for draft in drafts if draft and draft.staged],
         denied=core.decisions.search(Query(effect="deny"), limit=6).rows,
     )

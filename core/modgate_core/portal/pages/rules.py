@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 from urllib.parse import parse_qsl, urlencode
@@ -33,7 +33,7 @@ router = APIRouter()
 @dataclass(frozen=True)
 class Rule:
     entry: RuleEntry
-    outcomes: list[str]
+    outcomes: Sequence[str]
     """What it does under the present profile and modes. One id may be raised with several effects."""
     is_own: bool
     raised: Counter[str]
@@ -101,7 +101,7 @@ def _rules(source: Source, pack: Pack, raised: Mapping[str, Counter[str]]) -> li
     listed = []
     for rule, same_id in itertools.groupby(_catalogue(pack.to_json()), lambda entry: entry.id):
         entries, mode = list(same_id), mode_in(pack, rule)
-        outcomes = [entry.effect for entry in entries] if mode == "enforce" else [mode]
+        outcomes = [entry.effect for entry in entries] if mode == "enforce" else [str(mode)]
         listed.append(Rule(entries[0], outcomes, entries[0].file in source.files, raised.get(rule, Counter())))
     return sorted(listed, key=_family)
 

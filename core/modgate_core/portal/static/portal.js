@@ -56,6 +56,7 @@ function setUpEditor(area) {
   area.addEventListener("blur", () => (tabIndents = false));
   area.addEventListener("input", () => {
     tabIndents = true;
+    document.getElementById("checked")?.remove();
     numberLines();
   });
   area.addEventListener("scroll", () => (gutter.scrollTop = area.scrollTop));
