@@ -15,15 +15,17 @@ _findings contains object.union(finding, {"effect": effect}) if {
 	effect := _under_mode(_mode(finding.id), raised_as)
 }
 
+default _effect := "pass"
+
 _effect := "deny" if {
 	some finding in _findings
 	finding.effect == "deny"
 } else := "ask" if {
 	some finding in _findings
 	finding.effect == "ask"
-} else := "pass"
+}
 
-_under_mode(mode, raised_as) := raised_as if mode == "enforce"
+_under_mode("enforce", raised_as) := raised_as
 
 _under_mode(mode, _) := mode if mode in {"ask", "warn"}
 
@@ -33,8 +35,8 @@ _mode(id) := mode if {
 	mode := _mode_in(data.profiles[_profile], id)
 } else := "enforce"
 
-_mode_in(modes, id) := modes[id] if {
-	modes[id]
+_mode_in(modes, id) := mode if {
+	mode := modes[id]
 } else := modes[concat(".", [split(id, ".")[0], "*"])]
 
 default _profile := "default"
