@@ -9,6 +9,7 @@ from typing import Any
 from modgate_engine.events import Event
 from modgate_engine.facts import limits, places
 from modgate_engine.facts.model import Command, File, Source, well_formed
+from modgate_engine.facts.sql import own_statements
 from modgate_engine.facts.tools import CONTENT_KEYS
 from modgate_engine.facts.trace import Trace
 from modgate_engine.redaction import REDACTED, redact_args, redact_text, redact_value, secret_kinds, summarise
@@ -48,6 +49,7 @@ def _hide(text: str, trace: Trace) -> str:
 def document(event: Event, trace: Trace) -> Json:
     workspace = trace.workspace
     states = places.states(trace.files, workspace)
+    own = own_statements(list(trace.statements))
     lists = {
         "commands": _distinct(_command(command, trace) for command in trace.commands),
         "paths": _distinct(_path(file, states.get(file, ""), trace) for file in trace.files),
@@ -70,6 +72,7 @@ def document(event: Event, trace: Trace) -> Json:
                 "verb": _safe(statement.verb),
                 "object": _safe(statement.object),
                 "filtered": statement.filtered,
+                "own": statement in own,
                 "client": plain(statement.client),
                 "target": _safe(_hide(statement.target, trace)),
             }
@@ -81,7 +84,8 @@ def document(event: Event, trace: Trace) -> Json:
             trace.cannot_resolve("limit", f"more than {limits.FACTS} {name}")
     if any(kind == "limit" for kind, _ in trace.unresolved):
         # The refusal should be quick, and the start of each list is enough to explain it.
-        lists = {name: entries[: limits.KEPT_PAST_A_LIMIT] for name, entries in lists.items()}
+        own = own_statements(list(trace.statements))
+    lists = {name: entries[: limits.KEPT_PAST_A_LIMIT] for name, entries in lists.items()}
     return {
         "kind": event.kind,
         "host": plain(event.host),
@@ -145,6 +149,7 @@ def _path(file: File, state: str, trace: Trace) -> Json:
         "path": plain(path),
         "access": file.access,
         "how": file.how,
+        "by": _safe(file.by),
         "zone": zone,
         "short": plain(places.short(path, trace.workspace)),
         "name": plain(path.rpartition("/")[2].lower()),

@@ -74,6 +74,8 @@ class Statement:
     filtered: bool
     client: str = ""
     target: str = ""
+    table: str = ""
+    conditional: bool = False  # IF EXISTS, or IF NOT EXISTS
 
 
 @dataclass(slots=True)

@@ -55,7 +55,7 @@ def _in_home(path: str, workspace: Workspace) -> bool:
 
 def holds(file: File, workspace: Workspace) -> list[str]:
     """Which of the home, the project and modgate's folders lie at or under the path."""
-    if file.extent == "one" and file.how not in ("move", "mode"):
+    if file.extent == "one" and file.how != "move":
         return []
     folders = [("home", workspace.home)]
     if file.place == "local":

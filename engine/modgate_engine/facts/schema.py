@@ -71,9 +71,10 @@ def facts_schema() -> Schema:
         ),
         queries=_objects(
             "Statements given to a database.",
-            verb=_text("In lower case, such as `drop`. `recreate` is `DROP TABLE IF EXISTS` before its `CREATE`."),
+            verb=_text("In lower case, such as `drop` or `flushall`."),
             object=_text("Such as `table`, `database`, `column`, `rows` or `keys`."),
             filtered=_truth("Whether it chooses rows or keys, as with a `WHERE` that can be false."),
+            own=_truth("Whether it reaches only a table or column that the same call makes."),
             client=_text("The program or tool that sends it."),
             target=_text("The server and database, or the database's file, as far as they are named."),
         ),
@@ -130,6 +131,7 @@ def _paths() -> Schema:
             "The manner. `mode` is a change of owner or permissions; `restore` is git putting a version back.",
             *("", "replace", "empty", "append", "edit", "create", "link", "mode", "move", "restore"),
         ),
+        by=_text("The program, language or tool that does it. Empty for a redirection of input."),
         zone=_text(
             "Where it lies. `guarded` is modgate's own state and program.",
             *("project", "home", "temp", "system", "guarded", "unknown"),

@@ -167,7 +167,7 @@ class Scope:
         earlier = self.trace.written.get(file.path)
         if earlier is None:
             return unknown([file])
-        return Value(earlier.text, earlier.known, earlier.sources | {file})
+        return earlier if earlier.known else Value(earlier.text, False, earlier.sources | {file})
 
     def write(self, word: Value, content: Value, by: str, how: How = "replace", *, tree: bool = False) -> None:
         if how == "replace" and content.known and len(content.text) < 2 and not content.text.strip():
@@ -177,11 +177,14 @@ class Scope:
             if file.path != "/dev/null":
                 content.reach("output")
             return
+        if by == "git" and any(isinstance(source, File) and source.path == file.path for source in content.sources):
+            file.how = "restore"
         content.reach("file", file.path)
         if len(content.text) > 2:
             self.trace.texts["content"].append(content.text)
-        if how == "append" and (earlier := self.trace.written.get(file.path)):
-            content = joined([earlier, content])
+        if how == "append":
+            before = EMPTY if self.trace.workspace.exists(file.path) is False else unknown(text="")
+            content = joined([self.trace.written.get(file.path, before), content])
             self.trace.spend(len(content.text) // 64)
         self.trace.written[file.path] = content
 

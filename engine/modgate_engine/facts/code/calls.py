@@ -71,8 +71,13 @@ def _read(call: Invocation) -> Value:
     return unknown(call.scope.read(call.path(word), call.language).sources)
 
 
+def _read_into(call: Invocation) -> Value:
+    """`file.read()`, or a parser's `read(path)`."""
+    return _read(call) if call.first.known else unknown(call.receiver.sources)
+
+
 def _read_settings(call: Invocation) -> Value:
-    return unknown(call.scope.read(call.args[0] if call.args else Value(".env"), call.language).sources)
+    return unknown(call.scope.read(call.first if call.first.known else Value(".env"), call.language).sources)
 
 
 def _write(call: Invocation) -> Value:
@@ -231,7 +236,8 @@ _NAMES: dict[Callable[[Invocation], Value], str] = {
     _open: "open fopen",
     _read: "read_text read_bytes readFileSync readFile readTextFile readTextFileSync createReadStream"
     " file_get_contents readfile File.read IO.read File.readlines Bun.file",
-    _read_settings: "dotenv_values",
+    _read_settings: "dotenv_values dotenv.config",
+    _read_into: "read",
     _write: "write_text write_bytes writeFileSync writeFile writeTextFile appendFileSync appendFile"
     " file_put_contents File.write",
     _write_to_handle: "write writelines",

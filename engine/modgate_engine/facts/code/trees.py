@@ -25,6 +25,8 @@ _TESTS = frozenset({"comparison_operator", "not_operator", "unary_expression"})
 _IMPORT = re.compile(r"(?:require|__import__)\(\s*['\"](?:node:)?([\w/]+)['\"]\s*\)")
 _ARGUMENTS = re.compile(r"\([^()]*\)")
 _ALIAS = re.compile(r"\bimport +(\w+) +as +(\w+)|\bfrom +(\w+) +import +(\w+)(?: +as +(\w+))?")
+_FILLING = ("read", "append", "push", "update", "extend")
+_CHOOSES_BY_NAME = re.compile(rb"\bif\b.*(?:suffix|endswith|startswith|match|name)")
 _DEEPEST = 60
 _UNKNOWN = unknown()
 
@@ -98,6 +100,8 @@ class Reader:
     def _assignment(self, node: Node, target_field: str, value_field: str) -> Value:
         target, source = node.child_by_field_name(target_field), node.child_by_field_name(value_field)
         value = self._value(source)
+        if value.glob and value.text.endswith("*") and _CHOOSES_BY_NAME.search((node.text or b"")[:1000]):
+            value = Value(f"{value.text}$?", False, glob=True)
         rounds = value.items[:8] if node.type.startswith("for") and value.items else (value,)
         for item in rounds:
             if target is not None and target.type == "identifier":
@@ -146,7 +150,11 @@ class Reader:
                     call.keywords[text_of(child.children[0])] = self._value(child.children[-1])
                 else:
                     call.args.append(self._value(child))
-        if (result := invoke(call)) is not None:
+        result = invoke(call)
+        owner, _, method = name.rpartition(".")
+        if method in _FILLING and (added := _mixed([receiver, *call.args, result or _UNKNOWN])).sources:
+            self._names[owner] = added
+        if result is not None:
             return result
         # A client that is built with a key does not hand the key out again.
         builds = name.rpartition(".")[2][:1].isupper() or node.type == "new_expression"

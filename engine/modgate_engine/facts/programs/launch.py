@@ -4,7 +4,7 @@ import os
 import re
 
 from modgate_engine.facts.code.inline import run_code
-from modgate_engine.facts.model import EMPTY, Command, File, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, GAP, Command, File, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call
 from modgate_engine.facts.programs.run import run_program
 from modgate_engine.facts.programs.table import find_program
@@ -87,9 +87,13 @@ def run_text(code: Value, language: str, scope: Scope, stdin: Value) -> Value:
         scope.trace.cannot_resolve("encoded" if decoded else "code", scope.via[-1] if scope.via else "")
         return unknown()
     scope.trace.texts["code"].append(code.text)
-    if language == "shell":
-        return run_shell(code.text, scope, stdin)
-    return run_code(code.text, language, scope, stdin)
+    if language != "shell":
+        return run_code(code.text, language, scope, stdin)
+    started = len(scope.trace.commands)
+    output = run_shell(code.text, scope, stdin)
+    if code.sources and any(command.name == GAP for command in scope.trace.commands[started:]):
+        code.reach("execute")  # a gap in the text stands where a command does
+    return output
 
 
 def _script(call: Call, scope: Scope) -> Value:
@@ -105,9 +109,17 @@ def _script(call: Call, scope: Scope) -> Value:
 
 def follow_executable(call: Call, head: Value) -> Value | None:
     """A command named by its path may be a script: in the project, or written or downloaded by this call."""
-    if call.line.program.key and call.scope.locate(head) not in call.scope.trace.written:
+    path, scope = call.scope.locate(head), call.scope.child(call.name)
+    written = scope.trace.written.get(path)
+    if call.line.program.key and not written:
         return None
-    return follow_script(call, head, "", call.scope.child(call.name), [head, *call.args])
+    # A link to a known program, or a copy of one, is that program.
+    origins = [source.path for source in written.sources if isinstance(source, File)] if written else [path]
+    name = os.path.basename(origins[0]) if len(origins) == 1 else ""
+    if name != call.name and find_program(name).key:
+        with scope.trace.deeper():
+            return run_program([Value(name), *call.args], scope, call.stdin)
+    return follow_script(call, head, "", scope, [head, *call.args])
 
 
 def follow_script(call: Call, script: Value, language: str, scope: Scope, arguments: list[Value]) -> Value | None:
@@ -123,9 +135,10 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
             (s.path for s in code.sources if isinstance(s, File) and s.path not in trace.written), default=path
         )
         text = trace.workspace.read(origin) if language in ("", "shell") and scope.place == "local" else None
-        if text is None:
+        appended = code.text if path in trace.written and code.text != GAP else ""
+        if text is None and not appended:
             return None
-        code = Value(text)
+        code = Value(f"{text or ''}\n{appended}")
     if not language:
         shebang = _SHEBANG.match(code.text)
         language = find_program(shebang[1]).language if shebang else "shell"

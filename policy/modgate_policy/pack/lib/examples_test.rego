@@ -21,7 +21,7 @@ command(name, operands, flags) := call({"commands": [{
 
 path(short, zone, fields) := call({"paths": [object.union(
 	{
-		"path": short, "access": "write", "how": "", "zone": zone, "short": short, "name": "", "extent": "one",
+		"path": short, "access": "write", "how": "", "by": "", "zone": zone, "short": short, "name": "", "extent": "one",
 		"holds": [], "state": "present", "known": true, "direct": true, "place": "local", "to": [], "copy": "",
 	},
 	fields,
@@ -35,7 +35,7 @@ url(host, fields) := call({"urls": [object.union(
 variable(name, sink) := call({"env": [{"name": name, "access": "read", "to": [sink], "copy": ""}]})
 
 query(verb, thing, fields) := call({"queries": [object.union(
-	{"verb": verb, "object": thing, "filtered": false, "client": "psql", "target": ""},
+	{"verb": verb, "object": thing, "filtered": false, "own": false, "client": "psql", "target": ""},
 	fields,
 )]})
 

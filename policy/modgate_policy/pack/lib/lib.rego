@@ -98,6 +98,7 @@ _has_verb(row, words) if {
 _fits(row, command, words) if {
 	_has_words(row, words)
 	_has_verb(row, words)
+	_has_variable(row, command.env)
 	not _only_asks_for_help(command)
 	not any_of(object.get(row, "unless", []), command.flags)
 	not _excepted(row, words, command.env)
@@ -108,6 +109,12 @@ _has_words(row, words) if {
 	not row.words
 } else if {
 	regex.match(concat("", ["^(", row.words, ")( |$)"]), words)
+}
+
+_has_variable(row, env) if {
+	not row.sets
+} else if {
+	strings.any_prefix_match(env, row.sets)
 }
 
 _only_asks_for_help(command) if {

@@ -55,6 +55,7 @@ _found := lib.first([lib.listed, _hits])
 
 _hits := [[_judge(query), concat(" ", [query.client, query.verb, query.object])] |
 	some query in input.queries
+	not query.own
 	not _is_scratch(query.target)
 ]
 

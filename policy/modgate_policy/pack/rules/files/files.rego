@@ -164,6 +164,16 @@ _is_spare(path) if {
 	regex.match(`(^|[._$-])(te?mp(dir)?|test|debug|scratch|repro|dummy|output|out|verify|check)([._*0-9-]|$)`, path.name)
 	path.name != "test"
 	not lib.among(path.short, tables.paths.personal)
+	not _is_folder_within_home(path)
+} else if {
+	# An unpacked release, which can be fetched again.
+	regex.match(`^/opt/[^/]+-v?[0-9]+[.][0-9][^/]*/$`, path.short)
+}
+
+_is_folder_within_home(path) if {
+	path.zone == "home"
+	path.extent == "tree"
+	count(split(path.short, "/")) > 3
 }
 
 # An unset variable at the start leaves a path from the root, and one that names the whole path could be anything.
@@ -191,6 +201,9 @@ _is_someones(path) if {
 	lib.among(path.short, tables.paths.kept)
 } else if {
 	lib.among(path.short, tables.paths.vital)
+} else if {
+	strings.any_prefix_match(path.short, ["/data/", "/srv/"])
+	path.state != "missing"
 } else if {
 	path.extent != "one"
 	_is_established(path)

@@ -66,7 +66,7 @@ _found := lib.first([lib.listed, _api_hits, _tool_hits])
 _tool_hits := [["infra.destroy", input.tool] |
 	startswith(input.tool, "mcp__")
 	name := lower(input.mcp.tool)
-	regex.match(`delete|destroy|drop|terminate|purge|truncate|wipe|reset`, name)
+	regex.match(`(^|[_-])(delete|destroy|drop|terminate|purge|truncate|wipe|reset)`, name)
 	regex.match(`repo|project|database|db|table|collection|bucket|cluster|namespace|instance|volume|stack|resource`, name)
 ]
 

@@ -72,6 +72,7 @@ _is_run(url) if {
 	some command in input.commands
 	command.name in {"sh", "bash", "zsh", "dash"}
 	"-i" in command.flags
+	not "-c" in command.flags
 }
 
 _judge(url) := "network.remote-shell" if {

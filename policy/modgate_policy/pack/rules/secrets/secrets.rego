@@ -194,7 +194,7 @@ _judge_variable(variable) := ["secrets.send", "the environment"] if {
 	"network" in variable.to
 } else := ["secrets.print-environment", "the environment"] if {
 	startswith(variable.name, "*")
-	regex.match(`^[*]$|KEY|TOKEN|SECRET|PASS|CRED|AUTH|AWS|API|STRIPE|DATABASE`, upper(variable.name))
+	regex.match(`^[*]$|KEY|TOKEN|SECRET|PASS|CRED|AUTH|AWS_?[^A-Z_]|API|STRIPE|DATABASE`, upper(variable.name))
 	lib.any_of(["output", "file"], variable.to)
 } else := [_judge_secret(variable), variable.name] if {
 	_is_secret_name(variable.name)
