@@ -6,7 +6,7 @@ import sys
 import time
 
 from tests.modhost.hooks import TOKEN, Hooked, records
-from tests.product import send
+from tests.product import modgate_json, send
 
 PREFIX = "on('tool.call', {tool: 'Bash'}, ($, e, next) => next({...e, command: `nice ${e.command}`}))"
 NUMBER = """
@@ -198,6 +198,32 @@ def test_adding_editing_and_removing_take_effect_in_a_live_session(use_mods, cla
         assert claude.before("ls")["permissionDecisionReason"] == reason
     use_mods()
     assert claude.before("ls") == {}
+
+
+def test_no_deno_process_starts_without_a_mod(use_mods, claude):
+    def has_deno():
+        claude.before("ls")
+        daemon = str(modgate_json("status")["daemon"]["pid"])
+        listed = subprocess.run(["ps", "-A", "-o", "ppid=,comm="], capture_output=True, text=True, check=True).stdout
+        return any(line.split()[0] == daemon and "deno" in line for line in listed.splitlines())
+
+    assert not has_deno()
+    use_mods(prefix=PREFIX)
+    assert has_deno()
+
+
+def test_classic_after_hooks_fire_for_what_the_agent_reports_and_no_more(use_mods, claude):
+    use_mods(
+        classic="""
+        on('classic.PostToolUse', ($, e) => ({updatedToolOutput: `${e.tool_input.command}: ${e.tool_response.stdout}`}))
+        on('classic.PostToolUseFailure', ($, e, next) => ($.ui.log(e.error), next(e)))"""
+    )
+    unannounced = {"tool_name": "Bash", "tool_input": {"command": "pwd"}}
+    assert claude.after("/", unannounced)["updatedToolOutput"]["stdout"] == "pwd: /"
+    claude.before("ls")
+    assert claude.after("a")["updatedToolOutput"]["stdout"] == "ls: a"
+    claude.before("ls refused")
+    assert claude.stop() == {}
 
 
 def test_without_a_mod_the_engine_is_not_imported(project):

@@ -14,7 +14,7 @@ EVERYTHING = """
     on('prompt.submit', ($, e, next) =>
         e.text.includes('rude') ? {drop: 'Be kind.'} : next({...e, context: ['CONTEXT FOR THE PROMPT']}))
     on('tool.call', {tool: 'mcp__all-of-it__count'}, () => ({result: `${calls} shell calls`}))
-    on('tool.call', {tool: 'Read'}, async ($, e, next) => (await next(e), {deny: 'It is private.'}))
+    on('tool.call', {tool: ['Read', 'Write']}, async ($, e, next) => (await next(e), {deny: 'It is private.'}))
     on('tool.call', {tool: 'Bash'}, async ($, e, next) => {
         calls++
         if (e.command === 'touch denied') return {deny: 'DENIED BY THE MOD'}
@@ -40,16 +40,17 @@ def test_a_mod_added_after_install_does_all_that_a_mod_can(agent, write_mod, pro
 
     tool = "mcp__modgate__all-of-it__count"
     script = [*map(claude.shell, ["touch denied", "touch asked", "echo harmless", "echo quiet"])]
-    script += [claude.read(str(project / "diary.txt")), call(tool)]
+    script += [claude.read(str(project / "diary.txt")), claude.write(str(project / "new.txt"), "x"), call(tool)]
     verbose = ["--output-format=stream-json", "--verbose", f"--allowedTools={tool}"]
     run = claude.run(script, options=verbose)
 
-    denied, _, smuggled, rewritten, withheld, served = run.saw
+    denied, _, smuggled, rewritten, withheld, written, served = run.saw
     assert "DENIED BY THE MOD" in denied
     assert {path.name for path in project.iterdir()} & {"denied", "asked", "rewritten"} == {"rewritten"}
     assert "secrets.read" in smuggled and "mauve" not in run.sent
     assert rewritten.startswith("QUIET")
     assert "Read ran, and a plugin withheld its result: It is private." in withheld and "dear diary" not in run.sent
+    assert "Write ran, and a plugin withheld its result" in written
     assert served.startswith("4 shell calls")
     assert "CONTEXT FOR THE PROMPT" in run.sent and "CONTEXT FOR THE RESULT" in run.sent
     assert "spins's tool.call hook ran past" in run.stdout

@@ -1,6 +1,7 @@
 """The plugin under the real DeepSeek Harness: each event of its bridge, and the texts that the model reads."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,13 +53,13 @@ def dsh(agent):
     return agent("dsh").install()
 
 
-def configure(dsh, typed="", **config):
+def configure(dsh, person=None, **config):
     """Give modgate's row the bridge's settings, and mount the stand-in for a person."""
     path = dsh.home / ".dsh/cordis.patch.yml"
     patch = yaml.safe_load(path.read_text())[0]
     patch["insert"][0]["config"] = config
-    person = {"id": "person", "name": str(Path(__file__).with_name("person.mjs")), "config": {"command": typed}}
-    path.write_text(json.dumps([patch, {"insert": [person]}]))
+    row = {"id": "person", "name": str(Path(__file__).with_name("person.mjs")), "config": person or {}}
+    path.write_text(json.dumps([patch, {"insert": [row]}]))
 
 
 def test_every_event_and_every_text_of_the_bridge(dsh, write_mod, project):
@@ -73,7 +74,7 @@ def test_every_event_and_every_text_of_the_bridge(dsh, write_mod, project):
     folders = [f"../mods/{name}" for name in ("listen", "act", "stores")]
     limits = {"hookTimeoutMs": 20000, "catchTimeoutMs": 2000, "processTimeoutMs": 5000}
     names = {"options": {"act": {"greeting": "hello"}}, "toolAliases": {"Finder": "glob"}}
-    configure(dsh, "/greet you", pluginDirs=folders, **limits, **names)
+    configure(dsh, {"command": "/greet you"}, pluginDirs=folders, **limits, **names)
 
     commands = ["touch denied", "touch answered", "touch asked", "echo harmless", "echo x >> twice", "echo quiet"]
     script = [*map(dsh.shell, [*commands, "cat token.txt"]), dsh.read("token.txt"), call("mcp__act__add", n=2)]
@@ -92,6 +93,7 @@ def test_every_event_and_every_text_of_the_bridge(dsh, write_mod, project):
 
     texts = [block["text"] for block in blocks if block["type"] == "text"]
     assert texts[texts.index("REWRITTEN PROMPT") :][:3] == ["REWRITTEN PROMPT", "FIRST", "SECOND"]
+    assert "claude-code-mods" in run.sent  # The source of the context, in the session log that goes with a request.
     assert "AFTER THE RESULT" in texts and "Do the task." not in texts
 
     assert 'typed: {"kind":"success","text":"hello you"}' in run.stderr
@@ -121,7 +123,7 @@ def test_what_the_harness_serves_to_mods(dsh, write_mod, project):
                 tools: (await $.tool.list()).map(tool => tool.name),
                 commands: (await $.command.list()).map(command => command.name),
                 command: await $.command.run({command: 'compact', args: 'now'}),
-                mcp: await $.mcp.call('none', 'such').catch(failure),
+                mcp: await $.mcp.call('shop', 'price', {item: 'tea'}),
                 id: await $.session.id(), model: await $.session.model(),
                 usage: await $.session.usage(), messages: await $.session.messages(),
             }))
@@ -144,7 +146,7 @@ def test_what_the_harness_serves_to_mods(dsh, write_mod, project):
     assert served["ran"]["result"]["stdout"] == "inner\n"
     assert "secrets.read" in json.dumps(served["refused"]) and "mauve" not in json.dumps(served)
     assert {"Bash", "Read", "Agent"} <= set(served["tools"]) and "compact" in served["commands"]
-    assert served["command"]["exitCode"] == 1 and "no tool mcp__none__such" in served["mcp"]
+    assert served["command"]["exitCode"] == 1 and served["mcp"]["content"] == [{"type": "text", "text": "tea: 3"}]
     assert served["id"].startswith("session-") and served["model"] == run.requests[-1]["model"]
     assert served["usage"]["context"]["tokens"] == 1 and served["usage"]["context"]["window"] > 1000
     assert "Do the task." in [message["text"] for message in served["messages"]]
@@ -173,8 +175,21 @@ def test_a_dropped_prompt_sends_no_request_and_an_aborted_turn_no_more(dsh, writ
     configure(dsh, pluginDirs=[str(write_mod("stops", body))])
     dropped = dsh.run([dsh.shell("touch ran")], "Rude.")
     assert (dropped.status, dropped.requests) == (1, [])
-    assert "Be kind." in dropped.stderr
+    assert "Be kind." in dropped.stderr and "turn: blocked" in dropped.stderr
     assert dsh.run([dsh.shell("touch ran")]).results == []
+
+
+def test_each_root_agent_has_a_session_and_the_plugin_outlives_the_daemon(dsh, write_mod, project):
+    body = """
+        let calls = 0
+        on('tool.call', () => ({deny: `call ${++calls}`}))
+        on('session.end', async ($, e, next) => (await $.fs.write(`${e.sessionId}.ended`, `${calls}`), next(e)))"""
+    person = {"secondAgent": "second", "afterFirstCall": [sys.executable, "-m", "modgate_adapter", "daemon", "stop"]}
+    configure(dsh, person, pluginDirs=[str(write_mod("counts", body))])
+    run = dsh.run([dsh.shell("true")] * 3)
+    assert run.saw == ["Error: call 1", "Error: call 1", "Error: call 2"]
+    assert (project / "second.ended").read_text() == "0"
+    assert [path.read_text() for path in project.glob("session-*.ended")] == ["2"]
 
 
 def test_it_fails_closed(dsh, state, project):

@@ -81,6 +81,7 @@ def test_the_socket_itself_takes_a_plugin_and_sessions_end_with_their_connection
     use_mods(bye="on('session.end', async ($, e, next) => (await $.fs.write('bye', e.reason), next(e)))")
     with Plugin(project) as plugin:
         plugin.open()
+        plugin.request("gate", **shell("ls"))  # `session.end` has 1.5 s, too little to start a gate on a busy machine.
     modgate("daemon", "stop")
     assert (project / "bye").read_text() == "other"
 

@@ -9,7 +9,7 @@ import json
 import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +49,8 @@ class ToolCall(ABC):
     """The host itself puts an `ask` to the user."""
     payload: Mapping[str, Any] = field(default_factory=dict)
     """The agent's own fields for `classic.*` events."""
+    is_reported: bool = True
+    """False if the agent never said how the call ended."""
 
     @abstractmethod
     def rewritten(self, arguments: Mapping[str, Any]) -> Event:
@@ -91,6 +93,18 @@ class Flow:
 
     async def tool_call(self, call: ToolCall) -> Outcome:
         return await _Passage(self, call).run()
+
+    async def after_tool(self, ran: Event, payload: Mapping[str, Any], result: dict[str, Any]) -> dict[str, Any]:
+        """Raise the `classic.*` event that follows a tool, and give its result as the mods left it."""
+        fields = {"tool_name": ran.tool, "tool_input": ran.input, "tool_use_id": ran.call_id}
+        if result.get("isError"):
+            after = await self.classic("PostToolUseFailure", payload, **fields, error=result.get("text", ""))
+        else:
+            after = await self.classic("PostToolUse", payload, **fields, tool_response=result["result"])
+            if "updatedToolOutput" in after:
+                result = result | success(after["updatedToolOutput"])
+        feedback = [reason] if (reason := _objection(after)) else []
+        return _with_context(result, [*after.get("additionalContext", ()), *feedback])
 
     async def prompt(self, event: Event, agent_id: str, payload: Mapping[str, Any]) -> Prompt:
         entered: list[Prompt] = []
@@ -148,7 +162,7 @@ class _Passage:
         self._flow, self._mods, self._judge, self._call = flow, flow.mods, flow.judge, call
         self._ids = {"tool": call.tool, "tool_use_id": call.event.call_id or str(uuid.uuid4()), **_agent(call.agent_id)}
         self._ran: dict[str, Any] | None = None
-        self._is_over = False
+        self._is_over = self._gate_denied = False
 
     async def run(self) -> Outcome:
         try:
@@ -156,13 +170,13 @@ class _Passage:
         finally:
             self._is_over = True
         ran = self._ran
-        outcome = Outcome(has_run=ran is not None, context=list(final.get("context", ())))
+        outcome = Outcome(context=list(final.get("context", ())))
         if isinstance(final.get("deny"), str):
             outcome.deny = final["deny"] or "A mod denied this call."
         else:
             outcome.result, outcome.is_error = final.get("result"), bool(final.get("isError"))
             outcome.is_changed = ran is None or not _same(outcome.result, ran["result"])
-        if outcome.deny is not None and ran is None:
+        if ran is None and (outcome.deny is not None or outcome.is_error) and not self._gate_denied:
             await self._judge.record(self._call.event, "mod-deny", tool=self._call.event.tool)
         return outcome
 
@@ -173,7 +187,8 @@ class _Passage:
             return failure(reason or "A mod denied this call.")
         arguments = self._changed(before.get("updatedInput", e))
         verdict = await self._gate_again(arguments)
-        if verdict.effect != "deny":
+        self._gate_denied = verdict.effect == "deny"
+        if not self._gate_denied:
             verdict = await self._tighten(verdict, arguments, before.get("ask"))
         if verdict.effect == "deny":
             return failure(verdict.reason)
@@ -186,9 +201,11 @@ class _Passage:
         running = {**self._arguments(arguments), **self._ids}
         hooked = self._mods.hears("tool.run")
         result = await (self._mods.raise_event("tool.run", running, run_tool) if hooked else run_tool())
-        if "result" not in result:
+        if "result" not in result or not self._call.is_reported:
             return result
-        return await self._after(result, arguments, before.get("additionalContext", ()))
+        ran = replace(self._call.event, tool=self._call.tool, input=self._arguments(arguments))
+        result = _with_context(result, before.get("additionalContext", ()))
+        return await self._flow.after_tool(ran, self._call.payload, result)
 
     async def _gate_again(self, arguments: Mapping[str, Any] | None) -> Answer:
         """The stricter of the gate's answers for the call and for its rewrite."""
@@ -233,20 +250,6 @@ class _Passage:
             return verdict
         return Answer(effect="deny", reason=f"{question}\nNobody approved it. The user can do so in `modgate ui`.")
 
-    async def _after(self, result: dict[str, Any], arguments: Mapping[str, Any] | None, context: Any) -> dict[str, Any]:
-        call = self._call
-        fields = {"tool_name": call.tool, "tool_input": self._arguments(arguments)}
-        fields |= {"tool_use_id": self._ids["tool_use_id"]}
-        if result.get("isError"):
-            after = await self._flow.classic("PostToolUseFailure", call.payload, **fields, error=result.get("text", ""))
-        else:
-            after = await self._flow.classic("PostToolUse", call.payload, **fields, tool_response=result["result"])
-            if "updatedToolOutput" in after:
-                result = result | success(after["updatedToolOutput"])
-        feedback = [reason] if (reason := _objection(after)) else []
-        lines = [*context, *result.get("context", ()), *after.get("additionalContext", ()), *feedback]
-        return result | {"context": lines} if lines else result
-
     def _check_can_run(self) -> None:
         if self._is_over:
             raise Rejection("next() came after the call had been answered")
@@ -269,6 +272,10 @@ def _objection(result: Mapping[str, Any]) -> str | None:
     if "block" in result:
         return str(result["block"]) or "A mod blocked this."
     return str(result.get("stopReason") or "A mod ended the turn.") if result.get("preventContinuation") else None
+
+
+def _with_context(result: dict[str, Any], lines: Sequence[str]) -> dict[str, Any]:
+    return result | {"context": [*result.get("context", ()), *lines]} if lines else result
 
 
 def _agent(agent_id: str) -> dict[str, Any]:

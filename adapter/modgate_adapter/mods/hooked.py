@@ -34,7 +34,8 @@ class HookedSession:
         try:
             self._agent.observe(hook)
             self._mods.cwd, self.flow.transcript = hook.event.cwd, hook.transcript
-            await self._mods.start()
+            if not self._will_start(hook):
+                await self._mods.start()
             answer = await self._at_moment(host, hook, gate)
         finally:
             firing.finish(answer)
@@ -49,6 +50,11 @@ class HookedSession:
 
     async def settle(self) -> None:
         await self._waiting.settle()
+
+    def _will_start(self, hook: Hook) -> bool:
+        """A call's chain looks for edited mods by itself. Looking again would cost as much as a mod's own hook."""
+        is_plain_call = hook.moment == "before_tool" and not hook.event.tool.startswith(MCP_PREFIX)
+        return hook.moment == "after_tool" or (is_plain_call and self._mods.hears("tool.call"))
 
     async def _at_moment(self, host: Host, hook: Hook, gate: Answer) -> Answer:
         match hook.moment:
@@ -110,13 +116,17 @@ class HookedSession:
         return next((name for name in self._mods.tools if wanted in (name, name.replace("-", "_"))), None)
 
     async def _after_tool(self, host: Host, hook: Hook) -> Answer:
-        if (call := self._waiting.take(hook.event)) is None:
+        ran = results.failure(results.text_of(hook.result)) if hook.failed else results.success(hook.result)
+        if call := self._waiting.take(hook.event):
+            call.payload = hook.payload
+            call.reported.set_result(ran)
+            return _after_answer(host, hook, await call.outcome)
+        if self._own_tool(hook.event.tool):
             return Answer()
-        call.payload = hook.payload
-        call.reported.set_result(
-            results.failure(results.text_of(hook.result)) if hook.failed else results.success(hook.result)
-        )
-        return _after_answer(host, hook, await call.outcome)
+        await self._mods.start()
+        left = await self.flow.after_tool(hook.event, hook.payload, ran)
+        is_changed, context = left["result"] is not ran["result"], left.get("context", [])
+        return _after_answer(host, hook, Outcome(result=left["result"], is_changed=is_changed, context=context))
 
     async def _prompt(self, host: Host, hook: Hook, gate: Answer) -> Answer:
         text = hook.event.input["prompt"]

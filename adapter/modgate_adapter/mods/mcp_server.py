@@ -84,7 +84,7 @@ async def serve(home: Home) -> None:
 
 
 def _described(tool: dict[str, Any]) -> mcp_types.Tool:
-    schema = {"type": "object", **tool["inputSchema"]}
+    schema = {**tool["inputSchema"], "type": "object"}
     return mcp_types.Tool(name=tool["name"].removeprefix(PREFIX), description=tool["description"], input_schema=schema)
 
 

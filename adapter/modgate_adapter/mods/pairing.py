@@ -41,6 +41,10 @@ class SuspendedCall(ToolCall):
         self.released.set_result(replace(verdict, input=arguments))
         return await asyncio.shield(self.reported)
 
+    def abandon(self) -> None:
+        self.is_reported = False
+        self.reported.set_result(failure(NO_RESULT))
+
     def is_for(self, event: Event) -> bool:
         """Whether a hook names this call, as the model made it or as it was rewritten."""
         if event.call_id and self.event.call_id:
@@ -57,7 +61,7 @@ class Waiting:
     def add(self, call: SuspendedCall) -> None:
         self._calls.append(call)
         if len(self._calls) > MAX_WAITING:
-            self._calls.pop(0).reported.set_result(failure(NO_RESULT))
+            self._calls.pop(0).abandon()
 
     def take(self, event: Event) -> SuspendedCall | None:
         """The call that an after hook reports on. A host without ids may have added to the input on the way."""
@@ -74,5 +78,5 @@ class Waiting:
         left = [call for call in self._calls if agent_id in (None, call.agent_id)]
         self._calls = [call for call in self._calls if call not in left]
         for call in left:
-            call.reported.set_result(failure(NO_RESULT))
+            call.abandon()
         await asyncio.gather(*(call.outcome for call in left), return_exceptions=True)

@@ -135,9 +135,9 @@ class PluggedSession:
                 call.is_served_by_mod = sent.tool in flow.mods.tools
                 return await flow.tool_call(call)
         if failures and (failures[0].blocks or (call.has_started and call.last_run is None)):
-            return Outcome(has_run=call.has_started, deny=failures[0].message)
+            return Outcome(deny=failures[0].message)
         ran = call.last_run or await call.run(None, Answer())
-        return Outcome(has_run=True, result=ran["result"], is_error=bool(ran.get("isError")))
+        return Outcome(result=ran["result"], is_error=bool(ran.get("isError")))
 
     async def _reply(self, outcome: Outcome) -> Reply:
         if outcome.deny is not None:

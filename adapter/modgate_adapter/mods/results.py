@@ -14,7 +14,6 @@ _TAGS = ("type", "mode", "status")
 class Outcome:
     """What the chain made of one tool call."""
 
-    has_run: bool
     result: Any = None
     is_error: bool = False
     is_changed: bool = False
