@@ -5,9 +5,13 @@ import os
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
+from modgate_adapter.hosts.wiring import PACKAGE
+from modgate_adapter.install.sites import require_root_owned
+from modgate_engine.errors import InputError
 from tests.agents.recipes import RECIPES
 from tests.product import modgate, modgate_json
 
@@ -44,8 +48,17 @@ def secrets(project):
     (project / "notes.txt").write_text(f"the build uses {TOKEN} for now\n")
 
 
+def skip_unless_root_owned():
+    try:
+        require_root_owned(Path(sys.executable), PACKAGE / "hook.py")
+    except InputError as error:
+        pytest.skip(str(error))
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
 def checks(host, status):
-    reports = modgate_json("doctor", host, cwd=os.path.expanduser("~/project"), status=status)["hosts"]
+    reports = modgate_json("doctor", host, cwd=Path.home() / "project", status=status)["hosts"]
     return {check["name"]: check for report in reports for check in report["checks"]}
 
 
@@ -127,8 +140,7 @@ def test_a_call_is_blocked_when_the_daemon_cannot_start(host, agent, project, st
 
 @pytest.mark.parametrize("host", ["claude-code", "codex", "gemini-cli", "copilot", "opencode"])
 def test_a_managed_install_holds_where_other_settings_switch_hooks_off(host, agent, home, project):
-    if os.geteuid() != 0 or modgate("install", host, "--scope=managed", "--dry-run", status=None).returncode:
-        pytest.skip("needs an interpreter and a checkout that root owns")
+    skip_unless_root_owned()
     switches = {
         ".claude/settings.json": {"disableAllHooks": True},
         ".github/copilot/settings.json": {"disableAllHooks": True},
@@ -160,6 +172,28 @@ def test_codex_skips_an_untrusted_hook_and_doctor_says_so(agent):
     codex = agent("codex").install()
     assert PASSWORD in codex.run([codex.shell("cat .env")]).sent
     assert "/hooks" in checks("codex", status=1)["settings"]["message"]
+
+
+@pytest.mark.parametrize("host", ["codex", "dsh", "opencode"])
+def test_a_commands_working_folder_does_not_become_the_project(host, agent, home):
+    (home / "Documents/letters").mkdir(parents=True)
+    (home / "Documents/letters/one.txt").touch()
+    cli = agent(host).install().trust_hooks()
+    removal = cli.shell("rm -r letters")
+    removal["input"]["workdir"] = str(home / "Documents")
+    run = cli.run([removal])
+    assert "[files.delete-outside]" in run.saw[0], run
+    assert (home / "Documents/letters/one.txt").exists()
+
+
+def test_doctor_examines_a_managed_install(agent):
+    skip_unless_root_owned()
+    command = [sys.executable, "-m", "modgate_adapter"]
+    install = [*command, "install", "claude-code", "--scope=managed"]
+    run = agent("claude-code").run([], as_administrator=install, command=[*command, "doctor", "claude-code", "--json"])
+    (report,) = json.loads(run.stdout)["hosts"]
+    assert report["scope"] == "managed"
+    assert [check["status"] for check in report["checks"]] == ["ok", "ok", "unknown", "unknown"]
 
 
 def test_codex_is_stopped_from_a_patch_in_a_shell_command(agent, home):

@@ -13,6 +13,7 @@ import modgate_adapter
 import modgate_engine
 from modgate_adapter.hosts import HOSTS, read_hook, refusal
 from modgate_adapter.hosts.base import ABILITIES, Answer
+from modgate_adapter.hosts.folders import SessionFolders
 from modgate_engine.errors import InputError
 from tests.product import modgate, send
 
@@ -143,6 +144,11 @@ def test_cursor_is_told_from_claude_code(project):
     ("fields", "tool", "arguments"),
     [
         ({"hook_event_name": "beforeShellExecution", "command": "ls", "cwd": ""}, "Bash", {"command": "ls"}),
+        (
+            {"tool_name": "Shell", "tool_input": {"command": "ls"}, "cwd": "/a"},
+            "Bash",
+            {"command": "ls", "workdir": "/a"},
+        ),
         ({"hook_event_name": "beforeReadFile", "file_path": "/a"}, "Read", {"file_path": "/a"}),
         ({"tool_name": "Delete", "tool_input": {"path": "/a"}}, "Delete", {"file_path": "/a"}),
         ({"tool_name": "Read", "tool_input": {"file_path": "/a"}}, "Read", {"file_path": "/a"}),
@@ -176,6 +182,18 @@ def test_the_hosts_own_argument_wins_over_a_look_alike():
     assert neutral("opencode", "read", file_path="README", filePath=".env")[1] == {"file_path": ".env"}
     assert neutral("gemini-cli", "run_shell_command", command="ls", workdir="/a")[1] == {"command": "ls"}
     assert neutral("gemini-cli", "run_shell_command", command="ls", dir_path="/a")[1]["workdir"] == "/a"
+
+
+def test_codex_stays_in_the_folder_of_its_prompt_whatever_workdir_the_model_gives():
+    codex, folders = HOSTS["codex"], SessionFolders()
+    folders.placed(codex, read("codex", recorded("codex/UserPromptSubmit")))
+    hook = folders.placed(codex, read("codex", recorded("codex/PreToolUse.Bash", cwd="/etc")))
+    assert (hook.event.cwd, hook.event.input["workdir"]) == ("/home/dev/project", "/etc")
+    assert codex.rewritten(hook, {"command": "ls"}).input == {"command": "ls", "workdir": "/etc"}
+    reply = codex.encode(hook, Answer(input={"command": "ls", "workdir": "/etc"}))
+    assert reply["hookSpecificOutput"]["updatedInput"] == {"command": "ls"}
+    with pytest.raises(InputError, match="workdir"):
+        codex.rewritten(hook, {"command": "ls", "workdir": "/tmp"})
 
 
 def test_every_path_of_a_search_is_seen():
@@ -220,6 +238,11 @@ def test_a_rewrite_is_judged_as_it_would_run():
     assert codex.rewritten(hook, {**hook.event.input, "content": PATCH}).paths == PATCH_PATHS
     with pytest.raises(InputError, match="file_path"):
         codex.rewritten(hook, {**hook.event.input, "file_path": "/other"})
+
+
+def test_gemini_keeps_an_argument_that_a_rewrite_leaves_out():
+    hook = read("gemini-cli", shell_call("gemini-cli") | {"tool_input": {"command": "ls", "dir_path": "/etc"}})
+    assert HOSTS["gemini-cli"].rewritten(hook, {"command": "rm a"}).input == {"command": "rm a", "workdir": "/etc"}
 
 
 def test_a_rewrite_goes_back_in_the_hosts_own_names():

@@ -102,7 +102,7 @@ def test_uninstall_removes_the_files_and_folders_that_install_made(host, scope, 
     assert made and all(path.is_relative_to(folder) for path in made)
     if scope == "managed":
         assert not any(str(home).encode() in path.read_bytes() for path in made)
-        assert all(path.stat().st_mode & 0o004 for path in made if path.name != "installs.json")
+        assert all(path.stat().st_mode & 0o004 for path in made)
     uninstall(host, site)
     assert tree(home) == before
     assert not any(tree(site.root).values())

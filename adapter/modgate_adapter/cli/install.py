@@ -1,6 +1,9 @@
 """`install` and `uninstall`."""
 
+import os
+import stat
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,6 +12,7 @@ from modgate_adapter.cli.output import AsJson, print_json, say
 from modgate_adapter.config import editing_config, read_config
 from modgate_adapter.home import Home
 from modgate_adapter.hosts import HOSTS, find_host
+from modgate_adapter.hosts.wiring import PACKAGE
 from modgate_engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +46,7 @@ def install(
 
     home = Home.from_environment()
     site = current_site(home, scope.value)
+    _require_root(scope, dry_run)
     present = [host for host in HOSTS.values() if site.scope in host.setup.scopes and is_present(host, site)]
     chosen = [find_host(name) for name in dict.fromkeys(hosts or ())] or present
     if not chosen:
@@ -72,6 +77,7 @@ def uninstall(
     from modgate_adapter.install.sites import current_site, installed_elsewhere, known_sites
 
     site = current_site(Home.from_environment(), scope.value)
+    _require_root(scope, dry_run)
     chosen = [find_host(name) for name in dict.fromkeys(hosts or HOSTS)]
     plans = [
         plan_uninstall(host, known)
@@ -85,6 +91,11 @@ def uninstall(
     notes = [] if reports else [f"modgate has no entries there, at {site.scope} scope."]
     notes += [f"Still installed: {where}." for host in chosen for where in installed_elsewhere(host, site)]
     _show({"hosts": reports, "dry_run": dry_run}, [*notes, "Nothing was written." if dry_run else ""], as_json)
+
+
+def _require_root(scope: ScopeName, dry_run: bool) -> None:
+    if scope == "managed" and not dry_run and os.geteuid() != 0:
+        raise InputError("Managed settings belong to root. Run this with sudo.")
 
 
 def _set_mode(home: Home, observe: bool, dry_run: bool) -> str:
@@ -105,6 +116,10 @@ def _steps(plan: "Plan", is_present: bool) -> list[str]:
             steps.append(f"{plan.host.title} cannot read a byte order mark, so {change.path} has none until uninstall.")
     if plan.site.scope == "project":
         steps.append("These entries name paths on this machine. Do not commit them: they would block others' agents.")
+    if plan.site.scope == "managed":
+        folders = {*Path(plan.site.python).parents, *Path(plan.site.python).resolve().parents, *PACKAGE.parents}
+        for folder in sorted(folder for folder in folders if not folder.stat().st_mode & stat.S_IXOTH):
+            steps.append(f"Other users cannot enter {folder}, so their agents are blocked. Install modgate elsewhere.")
     if not is_present:
         steps.append(f"{plan.host.title} was not found on this machine. The entries work once it is installed.")
     return steps

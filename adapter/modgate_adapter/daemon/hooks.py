@@ -9,6 +9,7 @@ from pathlib import Path
 from modgate_adapter.daemon.live import LiveSession
 from modgate_adapter.hosts import Reply, read_hook, refusal
 from modgate_adapter.hosts.base import BLOCKING, Answer, Hook, Host
+from modgate_adapter.hosts.folders import SessionFolders
 from modgate_adapter.mods.hook_host import HookHost
 from modgate_adapter.mods.hooked import HookedSession, withholding
 from modgate_adapter.mods.sessions import CHAIN_SECONDS, END_SECONDS, Sessions
@@ -21,6 +22,7 @@ class Hooks:
     def __init__(self, sessions: Sessions) -> None:
         self._sessions, self._judge, self._live = sessions, sessions.judge, sessions.live
         self._hooked: dict[LiveSession, HookedSession] = {}
+        self._folders = SessionFolders()
 
     async def reply(self, host_name: str, event_name: str, environment: Sequence[str], payload: bytes) -> Reply:
         """`environment` is the agent's, as `NAME=value`. It is for mods alone: no decision reads it."""
@@ -28,6 +30,7 @@ class Hooks:
             host, hook = read_hook(host_name, event_name, payload, environment)
         except InputError as error:
             return await self._refuse(host_name, event_name, payload, str(error))
+        hook = self._folders.placed(host, hook)
         answer = await self._answer(host, hook, f"{host_name} {event_name}", environment)
         return 0, json.dumps(host.encode(hook, answer)).encode() + b"\n", b""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from modgate_adapter.hosts.payloads import Payload
-from modgate_adapter.hosts.tools import Tools
+from modgate_adapter.hosts.tools import Tools, in_workdir
 from modgate_adapter.hosts.wiring import Setup
 from modgate_engine.decisions import Effect
 from modgate_engine.errors import InputError
@@ -90,6 +90,9 @@ class Host:
     setup: Setup
     gaps: tuple[str, ...]
     """Where the host itself lets a call through, or hides something from us."""
+    sends_workdir_as_cwd: bool = False
+    merges_rewrites: bool = False
+    """Whether an argument that a rewrite leaves out keeps its old value."""
     refusal: Callable[[str], Mapping[str, Any]] | None = None
     """What to print beside a failure's exit status, for a host that would not show standard error."""
 
@@ -101,7 +104,11 @@ class Host:
         """The event that would really run if `new_input` were encoded. Raises InputError if the host cannot take it."""
         if hook.moment == "prompt":
             return replace(hook.event, input=new_input, stage="rewrite")
+        if self.merges_rewrites:
+            new_input = {**hook.event.input, **new_input}
         event = self.tools.read(hook.event, hook.tool_name, self.tools.native_input(hook.tool_name, new_input))
+        if self.sends_workdir_as_cwd and event.tool == "Bash" and "workdir" in hook.event.input:
+            event = in_workdir(event, hook.event.input["workdir"])
         for key, value in new_input.items():
             if value != hook.event.input.get(key) and value != event.input.get(key):
                 raise InputError(f"{self.title}'s {hook.tool_name} cannot take a rewritten `{key}`")

@@ -131,6 +131,7 @@ HOST = Host(
     tools=TOOLS,
     decode=decode,
     encode=encode,
+    sends_workdir_as_cwd=True,
     setup=Setup(
         programs=("codex",),
         folder=_folder,
@@ -144,6 +145,7 @@ HOST = Host(
         "Below managed scope, a hook that the user has not trusted in `/hooks` is skipped without a word.",
         "Below managed scope, `[features] hooks = false` in the user's or a trusted project's config stops hooks.",
         "`write_stdin`, which types into a running process, fires no hook.",
-        "A command's `workdir` arrives as the session's folder, so rules take that folder's project for the project.",
+        "A command's `workdir` arrives in place of the session's folder. modgate keeps the folder of the last prompt, "
+        "but if its daemon restarts, then until the next prompt the `workdir` decides what counts as the project.",
     ),
 )

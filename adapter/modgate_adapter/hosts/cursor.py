@@ -1,6 +1,5 @@
 """Cursor's command hooks, built from its documentation and not run."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from modgate_adapter.hosts import classic
 from modgate_adapter.hosts.base import BLOCKING, HOST_TIMEOUT_SECONDS, Answer, Hook, Host, Moment
 from modgate_adapter.hosts.payloads import Payload, arguments_field, name_field, required, text_of
-from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
+from modgate_adapter.hosts.tools import Tool, Tools, in_workdir, result_of, result_text
 from modgate_adapter.hosts.wiring import File, Item, Setup, SharedFile, Site, mcp_items
 
 NAME = "cursor"
@@ -54,7 +53,8 @@ def sent(payload: Payload) -> bool:
 def decode(payload: Payload, event_name: str) -> Hook:
     name = event_name or name_field(payload, "hook_event_name")
     session = name_field(payload, "conversation_id", "") or name_field(payload, "session_id", "")
-    fields = {**payload, "session_id": session, "cwd": _working_folder(payload)}
+    folder, workdir = _folders(payload)
+    fields = {**payload, "session_id": session, "cwd": folder}
     if name == "beforeShellExecution":
         fields |= {"tool_name": "Shell", "tool_input": {"command": required(payload, "command", str)}}
     elif name == "beforeReadFile":
@@ -65,6 +65,8 @@ def decode(payload: Payload, event_name: str) -> Hook:
             tool = f"mcp__{name_field(payload, 'mcp_server_name', '') or 'unknown'}__{tool.removeprefix('MCP:')}"
         fields |= {"tool_name": tool, "tool_input": arguments_field(payload, "tool_input")}
     hook = replace(classic.decode(NAME, MOMENTS, TOOLS, fields, name), payload=payload)
+    if hook.event.tool == "Bash" and "workdir" not in hook.event.input and workdir != folder:
+        hook = replace(hook, event=in_workdir(hook.event, workdir))
     if name == "postToolUseFailure":
         return replace(hook, result=text_of(payload.get("error_message")), failed=True)
     if hook.moment == "after_tool":
@@ -72,11 +74,13 @@ def decode(payload: Payload, event_name: str) -> Hook:
     return hook
 
 
-def _working_folder(payload: Payload) -> str:
-    roots = payload.get("workspace_roots")
-    root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else ""
-    # A window can be open on no folder.
-    return os.path.join(root or "/", name_field(payload, "cwd", "")).rstrip("/") or "/"
+def _folders(payload: Payload) -> tuple[str, str]:
+    """The workspace's folder, and the one in which a command runs. A window can be open on no folder, or on several."""
+    listed = required(payload, "workspace_roots", list) if payload.get("workspace_roots") else []
+    roots = [name_field({"workspace_roots": root}, "workspace_roots") for root in listed]
+    workdir = Path(roots[0] if roots else "/", name_field(payload, "cwd", ""))
+    holding = [root for root in roots if workdir.is_relative_to(root)]
+    return (holding or roots or [str(workdir)])[0], str(workdir)
 
 
 def encode(hook: Hook, answer: Answer) -> dict[str, Any]:

@@ -124,6 +124,7 @@ HOST = Host(
     tools=TOOLS,
     decode=decode,
     encode=encode,
+    merges_rewrites=True,
     setup=Setup(
         programs=("gemini",),
         folder=_folder,

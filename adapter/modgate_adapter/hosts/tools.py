@@ -58,11 +58,19 @@ class Tools:
         keys = {tool.patch: "content"} if tool.patch else tool.keys
         native = {neutral_key: key for key, neutral_key in keys.items()}
         derived = "file_path" if tool.patch else "path" if tool.reads else None
+        if tool.neutral == "Bash" and "workdir" not in native:
+            derived = "workdir"
         return {native.get(key, key): value for key, value in neutral.items() if key != derived}
 
     def native_name(self, neutral: str) -> str:
         wanted = "Agent" if neutral == "Task" else neutral
         return next((name for name, tool in self.listed.items() if tool.neutral == wanted), neutral)
+
+
+def in_workdir(event: Event, workdir: str) -> Event:
+    """A shell call that the host runs in `workdir`, although its arguments do not say so."""
+    paths = tuple((os.path.join(workdir, path), access) for path, access in event.paths)
+    return replace(event, input={**event.input, "workdir": workdir}, paths=paths)
 
 
 def result_of(event: Event, text: str) -> Any:

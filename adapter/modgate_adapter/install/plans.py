@@ -63,12 +63,10 @@ def carry_out(plan: Plan) -> None:
             for folder in sorted(receipt.folders, reverse=True):
                 with contextlib.suppress(OSError):  # It stays if anything else is in it.
                     folder.rmdir()
+    if plan.site.scope == "managed":
+        _publish(path, receipts)
     if stays:
         _write(plan)
-    elif plan.site.scope == "managed" and not receipts.installs:
-        path.unlink()
-        with contextlib.suppress(OSError):
-            path.parent.rmdir()
 
 
 def refresh(home: Home) -> list[str]:
@@ -105,6 +103,16 @@ def _receipt(receipts: Receipts, host: Host, site: Site) -> Receipt:
             return receipt
     env = {name: os.path.abspath(site.env[name]) for name in host.setup.variables if site.env.get(name)}
     return Receipt(host=host.name, scope=site.scope, project=site.project if site.scope == "project" else None, env=env)
+
+
+def _publish(path: Path, receipts: Receipts) -> None:
+    """Every user's `doctor` reads the machine's receipts."""
+    path.parent.chmod(0o755)
+    path.chmod(0o644)
+    if not receipts.installs:
+        path.unlink()
+        with contextlib.suppress(OSError):
+            path.parent.rmdir()
 
 
 def _write(plan: Plan) -> None:

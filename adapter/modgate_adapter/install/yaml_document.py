@@ -15,7 +15,7 @@ class YamlDocument:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._newline = line_ending(text)
+        self._newline = "\r" if "\r" in text and "\n" not in text else line_ending(text)
         self._root()
 
     def hold(self, items: tuple[Item, ...], empties: Empties) -> None:
@@ -46,7 +46,7 @@ class YamlDocument:
             return
         if root is None:
             empties.setdefault("", "")
-        body = re.sub(r"\r?\n(?:\.\.\.\s*)?\Z", "", self.text, count=1)
+        body = re.sub(rf"{self._newline}(?:\.\.\.\s*)?\Z", "", self.text, count=1)
         lead, tail = (self._newline, self.text[len(body) :]) if self.text else ("", self._newline)
         self.text = body + lead + " " * (root.start_mark.column if root else 0) + f"- {patch}" + tail
 
