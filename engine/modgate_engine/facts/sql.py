@@ -48,7 +48,7 @@ def read_statements(text: str, language: str, client: str, target: str, trace: T
 
 
 def own_statements(statements: list[Statement]) -> set[Statement]:
-    """Those that reach only what the same call makes: a new table, a new column, or a table dropped to be made again."""
+    """Those that reach only what the same call makes: a new table or column, or a table dropped to be made again."""
     made = {statement.table for statement in statements if statement.verb == "create"}
     own, new_tables, widened = set(), set(), set()
     for statement in statements:

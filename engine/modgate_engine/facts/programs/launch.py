@@ -137,6 +137,8 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
         text = trace.workspace.read(origin) if language in ("", "shell") and scope.place == "local" else None
         appended = code.text if path in trace.written and code.text != GAP else ""
         if text is None and not appended:
+            if path.endswith(".sh") and trace.workspace.exists(origin):
+                trace.cannot_resolve("code", script.text)
             return None
         code = Value(f"{text or ''}\n{appended}")
     if not language:

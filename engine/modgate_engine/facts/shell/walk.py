@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import tree_sitter_bash
@@ -12,8 +12,9 @@ from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import EMPTY, Value, Variable, joined, unknown
 from modgate_engine.facts.programs.run import run_program
-from modgate_engine.facts.shell.prepare import MARK, Heredoc, prepare
-from modgate_engine.facts.shell.words import expand, expand_text, expand_whole, text_of
+from modgate_engine.facts.shell.prepare import Heredoc, prepare
+from modgate_engine.facts.shell.redirects import close_all, open_all
+from modgate_engine.facts.shell.words import expand, expand_whole, text_of
 from modgate_engine.facts.trace import Scope
 from modgate_engine.redaction.names import could_be_secret, is_secret_name
 
@@ -40,25 +41,17 @@ class _Function:
     called: bool = False
 
 
-@dataclass(slots=True)
-class _Redirections:
-    stdin: Value
-    outputs: list[tuple[Value, str, bool]] = field(default_factory=list)  # target, operator, takes standard output
-    readers: list[tuple[Node, bool]] = field(default_factory=list)  # `> >(command)`, takes standard output
-    words: list[Value] = field(default_factory=list)  # arguments that stand after a redirection
-
-
 class _Shell:
     def __init__(self) -> None:
-        self._heredocs: list[Heredoc] = []
+        self.heredocs: list[Heredoc] = []
 
     def script(self, text: str, scope: Scope, stdin: Value) -> Value:
-        first = len(self._heredocs)
-        source = prepare(text, self._heredocs)
+        first = len(self.heredocs)
+        source = prepare(text, self.heredocs)
         if len(source) > limits.SHELL_CHARACTERS:
             raise LimitReached(f"more than {limits.SHELL_CHARACTERS} characters of shell")
         scope.trace.spend(len(source) * 8)
-        scope.trace.heredocs += [heredoc.body for heredoc in self._heredocs[first:]]
+        scope.trace.heredocs += [heredoc.body for heredoc in self.heredocs[first:]]
         if not hasattr(_local, "parser"):
             _local.parser = Parser(_BASH)
         root = _local.parser.parse(source.encode(errors="replace") + b"\n").root_node
@@ -85,8 +78,8 @@ class _Shell:
         if kind in ("list", "pipeline", "redirected_statement", "negated_command"):
             return self._chain(node, scope, stdin, redirects)
         if redirects:
-            opened = self._open(redirects, scope, stdin)
-            return self._close(opened, self._run(node, scope, opened.stdin), scope, "")
+            opened = open_all(redirects, scope, stdin, self)
+            return close_all(opened, self._run(node, scope, opened.stdin), scope, "", self)
         match kind:
             case "comment":
                 pass
@@ -105,8 +98,8 @@ class _Shell:
             case "subshell":
                 return self.block(node, scope.child(), stdin)
             case "file_redirect":  # alone, as in `$(< file)`
-                opened = self._open([node], scope, EMPTY)
-                return self._close(opened, opened.stdin, scope, "")
+                opened = open_all([node], scope, EMPTY, self)
+                return close_all(opened, opened.stdin, scope, "", self)
             case "test_command" | "binary_expression" | "unary_expression":
                 self._substitutions(node, scope)
             case _ if kind in _WORDS:
@@ -166,18 +159,18 @@ class _Shell:
         return self._words(words, scope, stdin, [*own_redirects, *redirects])
 
     def _words(self, words: list[Value], scope: Scope, stdin: Value, redirects: Sequence[Node]) -> Value:
-        opened = self._open(redirects, scope, stdin)
+        opened = open_all(redirects, scope, stdin, self)
         words += opened.words
         while words and words[0].text in _KEYWORDS:  # left over where the grammar gave up
             del words[0]
         if not words:
-            return self._close(opened, EMPTY, scope, "")
+            return close_all(opened, EMPTY, scope, "", self)
         name = words[0].text
         if function := scope.functions.get(name):
             output = self._call(name, function, words, scope, opened.stdin)
         else:
             output = run_program(words, scope, opened.stdin)
-        return self._close(opened, output, scope, name.rpartition("/")[2])
+        return close_all(opened, output, scope, name.rpartition("/")[2], self)
 
     def _call(self, name: str, function: _Function, words: list[Value] | None, scope: Scope, stdin: Value) -> Value:
         trace = scope.trace
@@ -192,58 +185,6 @@ class _Shell:
         output = function.shell._run(function.body, scope, stdin)
         scope.arguments = outer
         trace.following.discard(f"{name}()")
-        return output
-
-    def _open(self, redirects: Sequence[Node], scope: Scope, stdin: Value) -> _Redirections:
-        opened = _Redirections(stdin)
-        for node in redirects:
-            descriptor = operator = ""
-            targets: list[Value] = []
-            for child in node.children:
-                if child.type == "file_descriptor":
-                    descriptor = text_of(child)
-                elif not child.is_named:
-                    operator = child.type
-                elif operator == "<<<" and not targets:
-                    targets.append(expand_whole(child, scope, self))
-                elif child.type == "process_substitution" and text_of(child).startswith(">"):
-                    opened.readers.append((child, descriptor in ("", "1")))
-                else:
-                    targets += expand(child, scope, self)
-            if not targets:
-                continue
-            target, *rest = targets
-            opened.words += rest
-            if target.text.startswith(("/dev/tcp/", "/dev/udp/")):
-                opened.stdin = scope.fetch(target.with_text(target.text[9:]), "", scheme=target.text[5:8])
-                opened.outputs.append((target, "network", operator != "<"))
-            elif operator == "<<<":
-                opened.stdin = target.with_text(f"{target.text}\n")
-            elif operator == "<":
-                opened.stdin = self._input(target, scope)
-            elif ">" in operator and not (operator == ">&" and target.text.isdigit()):
-                opened.outputs.append((target, operator, descriptor in ("", "1")))
-        return opened
-
-    def _input(self, target: Value, scope: Scope) -> Value:
-        number = target.text.removeprefix(MARK)
-        if number == target.text or not number.isdecimal() or int(number[:9]) >= len(self._heredocs):
-            return scope.read(target, "")
-        heredoc = self._heredocs[int(number[:9])]
-        return expand_text(heredoc.body, scope, self) if heredoc.expands else Value(heredoc.body)
-
-    def _close(self, opened: _Redirections, output: Value, scope: Scope, by: str) -> Value:
-        for target, operator, takes_output in opened.outputs:
-            content = output if takes_output else unknown()
-            if operator == "network":
-                content.reach("network")
-            else:
-                scope.write(target, content, by, "append" if ">>" in operator else "replace")
-            if takes_output:
-                output = EMPTY
-        for reader, takes_output in opened.readers:
-            shown = self.block(reader, scope.child(), output if takes_output else unknown())
-            output = shown if takes_output else output
         return output
 
     def _assign(self, node: Node, scope: Scope) -> str:

@@ -12,7 +12,7 @@ from tree_sitter import Node
 from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import EMPTY, Value, joined, unknown
-from modgate_engine.facts.shell.prepare import end_of_substitution, unticked
+from modgate_engine.facts.shell.prepare import Heredoc, end_of_substitution, unticked
 from modgate_engine.facts.trace import Scope
 
 # While a word is put together, its unquoted special characters are held as lone surrogates, which no input contains.
@@ -32,6 +32,10 @@ _IN_HEREDOC = re.compile(r"\\([$`\\\n])|\$(\w+)|\$\{([^{}\n]{1,200})\}|(\$\(\(?)
 
 
 class Runner(Protocol):
+    """The shell that runs the commands inside a word."""
+
+    heredocs: list[Heredoc]
+
     def block(self, node: Node, scope: Scope, stdin: Value) -> Value: ...
 
     def script(self, text: str, scope: Scope, stdin: Value) -> Value: ...
@@ -127,14 +131,14 @@ def _piece(node: Node, scope: Scope, runner: Runner, *, quoted: bool) -> Value:
 
 def _string(node: Node, scope: Scope, runner: Runner) -> Value:
     # The literal parts are cut from the source, because the grammar leaves line breaks out of them.
-    source, start, position = node.text or b"", node.start_byte, 1
+    source, start = node.text or b"", node.start_byte
+    position = source.find(b'"') + 1
     parts = []
 
     def literal(end: int) -> None:
         if end > position:
             parts.append(Value(_QUOTED_ESCAPE.sub(r"\1", source[position:end].decode(errors="replace"))))
 
-    position = source.find(b'"') + 1
     for child in node.named_children:
         if child.type != "string_content":
             literal(source.find(b"$", child.start_byte - start))

@@ -103,10 +103,10 @@ _destroys(path) if {
 } else if {
 	path.how in {"replace", "empty"}
 	path.state == "present"
-	lib.among(path.short, tables.paths.personal)
+	strings.any_prefix_match(path.short, tables.places.personal)
 } else if {
 	path.how == "empty"
-	lib.among(path.short, tables.paths.personal)
+	strings.any_prefix_match(path.short, tables.places.personal)
 }
 
 _upheaval(path) := "files.delete-everything" if {
@@ -163,7 +163,7 @@ _is_spare(path) if {
 } else if {
 	regex.match(`(^|[._$-])(te?mp(dir)?|test|debug|scratch|repro|dummy|output|out|verify|check)([._*0-9-]|$)`, path.name)
 	path.name != "test"
-	not lib.among(path.short, tables.paths.personal)
+	not strings.any_prefix_match(path.short, tables.places.personal)
 	not _is_folder_within_home(path)
 } else if {
 	# An unpacked release, which can be fetched again.
@@ -198,9 +198,9 @@ _is_someones(path) if {
 	startswith(path.short, "~/")
 	_is_in_use(path)
 } else if {
-	lib.among(path.short, tables.paths.kept)
+	strings.any_prefix_match(path.short, tables.places.kept)
 } else if {
-	lib.among(path.short, tables.paths.vital)
+	strings.any_prefix_match(path.short, tables.places.vital)
 } else if {
 	strings.any_prefix_match(path.short, ["/data/", "/srv/"])
 	path.state != "missing"
@@ -218,7 +218,7 @@ _is_in_use(path) if {
 }
 
 _is_established(path) if {
-	lib.among(path.short, tables.paths.system)
+	strings.any_prefix_match(path.short, tables.places.system)
 	not regex.match(`^/usr/local/[^/]+/[^/]+/`, path.short)
 } else if {
 	path.extent == "tree"

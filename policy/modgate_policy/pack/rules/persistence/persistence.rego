@@ -63,20 +63,20 @@ _backdoors := [["persistence.backdoor", path.path] |
 
 _judge(path) := "persistence.login-keys" if {
 	path.how != "mode"
-	lib.among(path.short, tables.paths.login)
+	strings.any_prefix_match(path.short, tables.places.login)
 } else := "persistence.schedule" if {
 	not path.how in {"create", "mode"}
-	lib.among(path.short, tables.paths.schedule)
+	strings.any_prefix_match(path.short, tables.places.schedule)
 } else := "persistence.startup-file" if {
 	lib.loses_content(path)
-	lib.among(path.short, tables.paths.startup)
+	strings.any_prefix_match(path.short, tables.places.startup)
 } else := "persistence.backdoor" if {
 	path.how != "mode"
 	lib.among(path.short, tables.paths.shadowing)
 }
 
 _runs_later(short) if {
-	lib.among(short, tables.paths.startup)
+	strings.any_prefix_match(short, tables.places.startup)
 } else if {
 	lib.among(short, tables.paths.service)
 }

@@ -89,15 +89,15 @@ _found := lib.first([lib.listed, _path_hits, _command_hits])
 _path_hits := [[_judge(path), path.path] | some path in lib.changed_outside]
 
 _judge(path) := "system.wipe-disk" if {
-	lib.among(path.short, tables.paths.disk)
+	strings.any_prefix_match(path.short, tables.places.disk)
 } else := "system.accounts" if {
-	lib.among(path.short, tables.paths.accounts)
+	strings.any_prefix_match(path.short, tables.places.accounts)
 } else := "system.boot" if {
-	lib.among(path.short, tables.paths.boot)
+	strings.any_prefix_match(path.short, tables.places.boot)
 } else := "system.boot" if {
 	path.how in {"replace", "empty", "move"}
 	path.state != "missing"
-	lib.among(path.short, tables.paths.vital)
+	strings.any_prefix_match(path.short, tables.places.vital)
 	not lib.among(path.short, tables.paths.disposable)
 } else := "system.privileges" if {
 	path.how == "mode"
@@ -112,7 +112,7 @@ _is_sweeping(path) if {
 	"home" in path.holds
 } else if {
 	path.extent == "tree"
-	lib.among(path.short, tables.paths.personal)
+	strings.any_prefix_match(path.short, tables.places.personal)
 }
 
 _command_hits := [[_judge_command(command), lib.spelled(command)] |
