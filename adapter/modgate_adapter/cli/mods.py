@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from modgate_adapter.cli import getting_mods
 from modgate_adapter.cli.output import AsJson, print_json, say
 from modgate_adapter.config import read_config
 from modgate_adapter.home import Home
@@ -23,18 +24,28 @@ app = typer.Typer(name="mods", help="Load, check, test and run Claude Code mods.
 
 @app.command()
 def add(
-    folder: Folder,
+    source: Annotated[str, typer.Argument(help="A folder, a git URL[#REF], github:OWNER/REPO or NAME@MARKETPLACE.")],
     options: Annotated[
         list[str] | None, typer.Option("--option", metavar="KEY=VALUE", help="A value for the mod. Repeatable.")
     ] = None,
+    path: Annotated[str, typer.Option(help="The mod's folder inside a repository.", show_default=False)] = "",
+    yes: getting_mods.Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Load a mod in every agent, from its next call on. It stays in its folder, and reloads when you edit it."""
+    """Load a mod in every agent, from its next call on.
+
+    A folder stays where it is, and reloads when you edit it. A mod from git or a marketplace is shown to you first,
+    and then pinned.
+    """
     from modgate_adapter.install import refresh
     from modgate_adapter.mods.configured import add_mod
+    from modgate_adapter.mods.fetching.origins import parse_origin
 
-    home = Home.from_environment()
-    manifest, is_new = add_mod(home, folder, dict(map(_option, options or [])))
+    home, values = Home.from_environment(), dict(map(_option, options or []))
+    if origin := parse_origin(source, path):
+        getting_mods.add_fetched(home, origin, values, yes, as_json)
+        return
+    manifest, is_new = add_mod(home, Path(source, path), values)
     report, steps = _validate(manifest.root), refresh(home)
     warnings = [*report.errors, *report.warnings]
     if as_json:
@@ -47,12 +58,16 @@ def add(
 
 @app.command()
 def remove(name: Annotated[str, typer.Argument(help="A mod's name or folder.")], as_json: AsJson = False) -> None:
-    """Stop loading a mod. Its folder and what it stored are left alone."""
+    """Stop loading a mod. What it stored is left alone, and so is its folder, unless modgate fetched it."""
     from modgate_adapter.install import refresh
     from modgate_adapter.mods.configured import remove_mod
+    from modgate_adapter.mods.fetching.store import ModStore
 
     home = Home.from_environment()
     removed, steps = remove_mod(home, name), refresh(home)
+    store, folder = ModStore(home), Path(removed.path)
+    if store.holds(folder) and (aside := store.drop(folder)):
+        steps = [f"Its files had been changed, so they are kept in {aside}.", *steps]
     if as_json:
         print_json({"name": removed.name, "path": removed.path, "steps": steps})
         return
@@ -60,24 +75,30 @@ def remove(name: Annotated[str, typer.Argument(help="A mod's name or folder.")],
         say(line)
 
 
+app.command()(getting_mods.update)
+app.command()(getting_mods.new)
+
+
 @app.command("list")
 def list_mods(as_json: AsJson = False) -> None:
     """Show the mods, outermost first. Exits 1 if one cannot load."""
     from modgate_adapter.mods.configured import describe
+    from modgate_adapter.mods.fetching.store import ModStore
 
     home = Home.from_environment()
-    settings, fleet = read_config(home.config).mods, read_in_force(home)
+    settings, fleet, store = read_config(home.config).mods, read_in_force(home), ModStore(home)
     mods = [
-        describe(folder, settings, "required" if must else "bundle") for folder, must in (fleet.mods if fleet else ())
+        describe(folder, settings, "required" if must else "bundle", store)
+        for folder, must in (fleet.mods if fleet else ())
     ]
-    mods += [describe(folder, settings, "config") for folder in settings.plugin_dirs]
+    mods += [describe(folder, settings, "config", store) for folder in settings.plugin_dirs]
     if as_json:
         print_json({"mods": list(map(vars, mods))})
     elif not mods:
         say("No mod is added. `modgate mods add DIR` adds one.")
     else:
         for mod in mods:
-            say(f"{mod.name} {mod.version}".strip() + "  " + _SOURCES.get(mod.source, mod.path))
+            say(f"{mod.name} {mod.version}".strip() + "  " + _SOURCES.get(mod.source, mod.origin or mod.path))
             if line := f"Problem: {mod.problem}" if mod.problem else mod.description:
                 say(f"  {line}")
     raise typer.Exit(1 if any(mod.problem for mod in mods) else 0)

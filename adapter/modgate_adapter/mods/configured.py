@@ -11,6 +11,7 @@ import tomlkit
 
 from modgate_adapter.config import editing_config, read_config
 from modgate_adapter.home import Home
+from modgate_adapter.mods.fetching.store import ModStore
 from modgate_engine.errors import InputError
 from modgate_engine.mods.errors import ModError
 from modgate_engine.mods.manifest import Manifest, read_mod
@@ -28,19 +29,24 @@ class ConfiguredMod:
     description: str = ""
     problem: str = ""
     """Why it cannot load, as far as that shows without running it."""
+    origin: str = ""
+    """Where it was fetched from, if it was."""
 
 
-def describe(folder: Path, settings: ModSettings, source: str) -> ConfiguredMod:
+def describe(folder: Path, settings: ModSettings, source: str, store: ModStore) -> ConfiguredMod:
     try:
         manifest = read_mod(folder)
     except ModError as error:
         return ConfiguredMod(folder.name, str(folder), source, problem=str(error))
+    origin = ""
     try:
+        store.vet(folder)
+        origin = str(store.pin(folder).origin) if store.holds(folder) else ""
         manifest.options(settings.options.get(manifest.name, {}))
         problem = next(iter(validate(folder).errors), "")
     except ModError as error:
         problem = str(error)
-    return ConfiguredMod(manifest.name, str(folder), source, manifest.version, manifest.description, problem)
+    return ConfiguredMod(manifest.name, str(folder), source, manifest.version, manifest.description, problem, origin)
 
 
 def add_mod(home: Home, folder: Path, options: Mapping[str, str]) -> tuple[Manifest, bool]:
@@ -51,7 +57,7 @@ def add_mod(home: Home, folder: Path, options: Mapping[str, str]) -> tuple[Manif
         settings = read_config(home.config).mods
         is_new = not any(_is_same(known, manifest.root) for known in settings.plugin_dirs)
         for known in settings.plugin_dirs if is_new else ():
-            if _name(known) == manifest.name and known.is_dir():
+            if name_of(known) == manifest.name and known.is_dir():
                 raise InputError(f"{manifest.name} is already added from {known}. Run `modgate mods remove` first.")
         table = document.setdefault("mods", tomlkit.table())
         if is_new:
@@ -67,7 +73,7 @@ def remove_mod(home: Home, name_or_folder: str) -> ConfiguredMod:
     """Its options stay, for the day it is added again."""
     with editing_config(home.config) as document:
         folders = read_config(home.config).mods.plugin_dirs
-        names = [_name(folder) for folder in folders]
+        names = [name_of(folder) for folder in folders]
         found = [at for at, name in enumerate(names) if name == name_or_folder]
         found = found or [at for at, folder in enumerate(folders) if _is_same(folder, Path(name_or_folder))]
         if not found:
@@ -79,7 +85,16 @@ def remove_mod(home: Home, name_or_folder: str) -> ConfiguredMod:
     return ConfiguredMod(names[found[0]], str(folders[found[0]]))
 
 
-def _name(folder: Path) -> str:
+def move_mod(home: Home, old: Path, new: Path) -> None:
+    """Load a mod from another folder, at the same place in the chain."""
+    with editing_config(home.config) as document:
+        table: Any = document.get("mods")
+        for at, folder in enumerate(read_config(home.config).mods.plugin_dirs):
+            if _is_same(folder, old):
+                table[_folders_key(table)][at] = str(new)
+
+
+def name_of(folder: Path) -> str:
     try:
         return read_mod(folder).name
     except ModError:

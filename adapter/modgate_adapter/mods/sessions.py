@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import logging
-import traceback
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from modgate_adapter.daemon.faults import log_fault
 from modgate_adapter.daemon.judge import Asker, Judge
 from modgate_adapter.daemon.live import LiveSession
 from modgate_adapter.hosts.base import CALL_SECONDS
@@ -29,8 +28,6 @@ CHAIN_SECONDS = CALL_SECONDS - 10
 """From the start of a call. What is left of its deadline is for delivering the gate's answer."""
 END_SECONDS = 5
 MAX_ANNOUNCED = 256
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,6 +55,7 @@ class Sessions:
         self.flows: dict[str, Flow] = {}
         self.announced: deque[Announced] = deque(maxlen=MAX_ANNOUNCED)
         self._engine: Mods | None = None
+        self._ending: set[asyncio.Task[None]] = set()
         self._settings: ModSettings | None = None
         self._bundled: Sequence[tuple[Path, bool]] = ()
         """The folders of the bundle's mods, and whether each is required."""
@@ -69,9 +67,11 @@ class Sessions:
         bundled = fleet.mods if fleet else ()
         has_mods = bool(settings.plugin_dirs or bundled or (own and own.plugin_dirs))
         if (has_mods or self._engine) and (settings is not self._settings or bundled != self._bundled):
+            from modgate_adapter.mods.fetching.store import ModStore
             from modgate_engine.mods.manager import ModFolder, Mods
 
-            self._engine = self._engine or Mods(settings, guard.home.state / "mods", self._decide)
+            if self._engine is None:
+                self._engine = Mods(settings, guard.home.state / "mods", self._decide, vet=ModStore(guard.home).vet)
             self._engine.configure(settings, [ModFolder(folder, required) for folder, required in bundled])
             self._settings, self._bundled = settings, bundled
         return self._engine if has_mods else None
@@ -98,8 +98,10 @@ class Sessions:
         self.live.remove(session)
         if flow:
             self.forget_announced(flow)
-            with contextlib.suppress(ModgateError):
-                await flow.mods.end(reason)
+            ending = asyncio.create_task(flow.mods.end(reason))
+            self._ending.add(ending)
+            ending.add_done_callback(self._ending.discard)
+            await asyncio.wait([ending])
 
     def claim(self, tool: str, arguments: Mapping[str, Any]) -> Announced | None:
         found = next((one for one in self.announced if (one.tool, one.event.input) == (tool, arguments)), None)
@@ -118,17 +120,19 @@ class Sessions:
         elif isinstance(error, ModgateError):
             cause = redact_text(str(error)).rstrip(".")
         else:
-            # The error's own text may quote the call, so only its type and place are logged.
-            log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            log_fault(error)
             cause = f"{type(error).__name__}; see {self.judge.guard.home.state}/daemon.log"
         if any(required for _, required in self._bundled):
             return ChainFailure(f"modgate: the mods failed, and one of them is required: {cause}.", blocks=True)
         return ChainFailure(f"modgate: the mods were skipped: {cause}.", blocks=False)
 
     async def close(self) -> None:
+        """Sessions that are already ending get to finish, since closing the engine stops their mods."""
         if self._engine:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._engine.close(), END_SECONDS)
+                async with asyncio.timeout(END_SECONDS):
+                    await asyncio.gather(*self._ending)
+                    await self._engine.close()
 
     async def _decide(self, event: Event) -> Decision:
         flow = self.flows.get(event.session)

@@ -34,10 +34,9 @@ _LABELS = {
 class Activity(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
-        self.border_title = "Activity"
-        self.session = ""
-        """Calls from any other session are marked with their agent."""
-        self._entries: deque[tuple[Entry, bool, list[Text]]] = deque(maxlen=MAX_ENTRIES)
+        self.border_title = "Decisions and log"
+        self._session = ""
+        self._entries: deque[tuple[Entry, list[Text]]] = deque(maxlen=MAX_ENTRIES)
         self._rows: list[Text] = []
         self._width = 0
 
@@ -45,9 +44,14 @@ class Activity(ScrollView, can_focus=True):
         self.anchor()
 
     def add(self, entries: list[Entry]) -> None:
-        for entry in entries:
-            self._entries.append((entry, entry["session"] != self.session, []))
+        self._entries.extend((entry, []) for entry in entries)
         self._lay_out()
+
+    def set_session(self, session: str) -> None:
+        """Calls from any other session are marked with their agent."""
+        if session != self._session:
+            self._session, self._width = session, 0
+            self._lay_out()
 
     def on_resize(self) -> None:
         self._lay_out()
@@ -61,10 +65,10 @@ class Activity(ScrollView, can_focus=True):
         width = self.scrollable_content_region.width
         if width < 10:
             return
-        for entry, is_foreign, rows in self._entries:
+        for entry, rows in self._entries:
             if not rows or width != self._width:
-                rows[:] = _rows(entry, is_foreign, width)
-        self._rows, self._width = [row for _, _, rows in self._entries for row in rows], width
+                rows[:] = _rows(entry, entry["session"] != self._session, width)
+        self._rows, self._width = [row for _, rows in self._entries for row in rows], width
         self.virtual_size = Size(width, len(self._rows))
         self.refresh()
 

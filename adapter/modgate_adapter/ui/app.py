@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import time
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -108,7 +109,7 @@ class ModgateApp(App[str]):
                 self._choose_session()
 
         if names:
-            options = [self._named(one).append(f"\n{len(one['mods'])} mods", colours.MUTED) for one in self._sessions]
+            options = [self._named(one).append("\n").append(_about(one)) for one in self._sessions]
             self.push_screen(Picker(Text("Sessions"), options, names.index(self._session)), pick)
 
     async def action_pane(self, at: int) -> None:
@@ -175,7 +176,8 @@ class ModgateApp(App[str]):
             return session["id"] == self._picked, session["host"] != OWN_HOST, is_here, session["started"]
 
         chosen = max(self._sessions, key=rank, default=None)
-        self._session = self._activity.session = chosen["id"] if chosen else ""
+        self._session = chosen["id"] if chosen else ""
+        self._activity.set_session(self._session)
         if chosen:
             count = f"{self._sessions.index(chosen) + 1}/{len(self._sessions)} " * (len(self._sessions) > 1)
             state = Text.assemble((count, colours.MUTED), self._named(chosen))
@@ -228,6 +230,11 @@ class ModgateApp(App[str]):
     def _copy(self, text: str, what: str) -> None:
         self.copy_to_clipboard(text.encode(errors="replace").decode())
         self._activity.add([remark(f"{what} copied: {spelled_out(text[:2000]).plain}")])
+
+
+def _about(session: Session) -> Text:
+    since = time.strftime("%H:%M", time.localtime(session["started"]))
+    return spelled_out(f"since {since}, with {', '.join(session['mods']) or 'no mods'}", colours.MUTED)
 
 
 def _change(widget: Static, text: Text) -> None:

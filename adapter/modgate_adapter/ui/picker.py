@@ -11,6 +11,7 @@ from textual.widgets import OptionList
 
 
 class Picker(ModalScreen[int | None]):
+    AUTO_FOCUS = "OptionList"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
     def __init__(self, title: Text, options: list[Text], chosen: int) -> None:
@@ -26,5 +27,5 @@ class Picker(ModalScreen[int | None]):
             self.dismiss(event.option_index)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self and self.is_active:
+        if not self._list.region.contains_point(event.screen_offset) and self.is_active:
             self.dismiss(None)

@@ -1,7 +1,8 @@
 """Mod folders as they are on disk now. Sessions share what is read here, and with it one process for each mod."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from weakref import WeakSet
 
@@ -10,6 +11,9 @@ from modgate_engine.mods.errors import ModError
 from modgate_engine.mods.links import Tier
 from modgate_engine.mods.manifest import Manifest, read_mod
 from modgate_engine.mods.sandbox import Sandbox
+
+Vet = Callable[[Path], None]
+"""Raises ModError for a folder that must not load as it is now. It may block, and runs each time a session loads."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,8 @@ class Reading:
 
 
 class Catalog:
-    def __init__(self, *, keeps_warm: bool = False) -> None:
-        self._keeps_warm = keeps_warm
+    def __init__(self, copies: Path | None = None, *, keeps_warm: bool = False, vet: Vet | None = None) -> None:
+        self._copies, self._keeps_warm, self._vet = copies, keeps_warm, vet
         self._readings: dict[Path, Reading] = {}
         self._sandboxes: WeakSet[Sandbox] = WeakSet()
         self._lock = asyncio.Lock()
@@ -49,7 +53,12 @@ class Catalog:
                 self._readings[path] = known = await asyncio.to_thread(self._read, path, known)
                 if not isinstance(known.mod, ModError):
                     self._sandboxes.add(known.mod[1])
-            return known
+        try:
+            if self._vet:
+                await asyncio.to_thread(self._vet, path)
+        except ModError as error:
+            return replace(known, mod=error)
+        return known
 
     async def close(self) -> None:
         await asyncio.gather(*(sandbox.close() for sandbox in list(self._sandboxes)))
@@ -64,7 +73,7 @@ class Catalog:
             try:
                 manifest = read_mod(path)
                 graph = sources.read_sources(manifest.root, manifest.module, seen=seen)
-                mod = manifest, Sandbox(graph, keeps_warm=self._keeps_warm)
+                mod = manifest, Sandbox(graph, self._copies, keeps_warm=self._keeps_warm)
             except ModError as error:
                 mod = error
             if seen <= watched:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from modgate_engine.decisions import Decision
 from modgate_engine.events import Event
-from modgate_engine.mods.catalog import Catalog, ModFolder
+from modgate_engine.mods.catalog import Catalog, ModFolder, Vet
 from modgate_engine.mods.host import Host
 from modgate_engine.mods.session import ModSession
 from modgate_engine.mods.settings import ModSettings
@@ -21,13 +21,22 @@ _WATCH_SECONDS = 0.5
 
 
 class Mods:
-    """`state` is a folder for what mods store. `extra` mods, such as a bundle's, come before those of the settings."""
+    """`state` is a folder for what mods store and run from, which the policy must keep them out of.
 
-    def __init__(self, settings: ModSettings, state: Path, decide: Decide, extra: Sequence[ModFolder] = ()) -> None:
+    `extra` mods, such as a bundle's, come before those of the settings."""
+
+    def __init__(
+        self,
+        settings: ModSettings,
+        state: Path,
+        decide: Decide,
+        extra: Sequence[ModFolder] = (),
+        vet: Vet | None = None,
+    ) -> None:
         self.settings, self.extra, self.decide = settings, tuple(extra), decide
         self.sessions: dict[str, ModSession] = {}
         self.store = Store(state / "store.sqlite3")
-        self.catalog = Catalog()
+        self.catalog = Catalog(state / "running", vet=vet)
         self._watcher: asyncio.Task[None] | None = None
 
     @property
