@@ -3,15 +3,14 @@
 import asyncio
 import contextlib
 import json
-import logging
 import os
 import socket
 import sys
-import traceback
 from collections.abc import Callable
 
 from modgate_adapter.client import SOCKET_NAME, build
 from modgate_adapter.client.stream import ACCEPTED
+from modgate_adapter.daemon.faults import log_fault
 from modgate_adapter.daemon.hooks import Hooks
 from modgate_adapter.daemon.judge import Judge
 from modgate_adapter.daemon.live import Live
@@ -27,8 +26,6 @@ from modgate_engine.errors import InputError, ModgateError
 TICK_SECONDS = 1
 REQUEST_SECONDS = 30
 DRAIN_SECONDS = 15
-
-log = logging.getLogger(__name__)
 
 
 class Server:
@@ -128,8 +125,7 @@ class Server:
         except ModgateError as error:
             cause = str(error).rstrip(".")
         except Exception as error:
-            # The error's own text may quote the call, so only its type and place are logged.
-            log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+            log_fault(error)
             cause = f"the daemon failed with {type(error).__name__}; see {self._guard.home.state}/daemon.log"
         return refusal(host, event, request.body, cause)
 

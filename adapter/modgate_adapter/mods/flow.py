@@ -261,6 +261,8 @@ class _Passage:
     def _changed(self, e: Mapping[str, Any]) -> dict[str, Any] | None:
         """The arguments in `e`, or None if they are the call's own. What no mod changed stays exactly as it was."""
         own = self._call.input
+        if e == {**own, **self._ids}:
+            return None
         arguments = {key: value for key, value in e.items() if key not in NOT_ARGUMENTS}
         arguments |= {key: own[key] for key in NOT_ARGUMENTS if key in own}
         arguments |= {key: own[key] for key in own.keys() & arguments.keys() if _same(own[key], arguments[key])}

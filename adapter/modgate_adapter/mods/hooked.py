@@ -43,6 +43,8 @@ class HookedSession:
 
     def with_messages(self, answer: Answer) -> Answer:
         """Add what mods said or asked for since the last reply."""
+        if not (self._agent.notices or self._agent.halt):
+            return answer
         answer = replace(answer, notices=[*answer.notices, *self._agent.notices], halt=self._agent.halt)
         self._agent.notices.clear()
         self._agent.halt = ""

@@ -37,8 +37,8 @@ class SuspendedCall(ToolCall):
 
     async def run(self, arguments: Mapping[str, Any] | None, verdict: Answer) -> dict[str, Any]:
         if arguments is not None:
-            self.event = self.rewritten(arguments)
-        self.released.set_result(replace(verdict, input=arguments))
+            self.event, verdict = self.rewritten(arguments), replace(verdict, input=arguments)
+        self.released.set_result(verdict)
         return await asyncio.shield(self.reported)
 
     def abandon(self) -> None:

@@ -4,13 +4,12 @@ import asyncio
 import contextlib
 import itertools
 import json
-import logging
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
+from modgate_adapter.daemon.faults import log_fault
 from modgate_engine.errors import InputError, ModgateError
 
 MAX_MESSAGE_BYTES = 32 * 2**20
@@ -20,8 +19,6 @@ PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, INTERNAL_ERROR = -
 FAILED = -32000
 
 Method = Callable[[dict[str, Any]], Awaitable[Any]]
-
-log = logging.getLogger(__name__)
 
 
 class PeerError(ModgateError):
@@ -139,6 +136,5 @@ def _described(error: Exception) -> tuple[int, str]:
         return INVALID_PARAMS, "; ".join(faults)
     if isinstance(error, ModgateError):
         return INVALID_PARAMS if isinstance(error, InputError) else FAILED, str(error)
-    # The error's own text may quote a call, so only its type and place are logged.
-    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    log_fault(error)
     return INTERNAL_ERROR, f"modgate failed with {type(error).__name__}; see its daemon.log"
