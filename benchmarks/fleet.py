@@ -16,7 +16,6 @@ import time
 from pathlib import Path
 from statistics import median
 
-import httpx
 import sqlalchemy as sa
 
 from benchmarks.fleet_devices import Polling
@@ -49,9 +48,10 @@ def main():
             with running(new_database()) as (core, process):
                 report(name, publishing(core, process, count))
         if options.records:
-            with running(new_database(), "--no-replay") as (core, process):
-                report(name, ingest(core, process))
-                report(name, growth(core, process, options.records))
+            with running(new_database(), "--no-replay") as small, running(new_database(), "--no-replay") as large:
+                report(name, ingest(*small))
+                report(name, ingest(*large))
+                report(name, growth(small, large, options.records))
 
 
 def databases(only):
@@ -138,27 +138,28 @@ def ingest(core, process):
     yield f"replay {replayed / (time.perf_counter() - start):,.0f} records/s"
 
 
-def growth(core, process, total):
+def growth(small, large, total):
+    """Two cores that began alike, asked in turns."""
+    copy_records(large[0], total // SMALL)
+    with signed_in(*small) as few, signed_in(*large) as many:
+        for page in ("/portal/", *(f"/portal/decisions{query}" for query in PAGES)):
+            rounds = [(milliseconds(few, page), milliseconds(many, page)) for _ in range(41)]
+            before, after = map(median, zip(*rounds, strict=True))
+            yield f"{page}: {before:.1f} ms at {SMALL:,}, {after:.1f} ms at {total:,}; ratio {after / before:.2f}"
+        yield f"export at {SMALL:,}: {export(few, small[1])}; at {total:,}: {export(many, large[1])}"
+
+
+def signed_in(core, process):
     token = core.access.create_token(CONSOLE, "viewer")[1]
-    cookies = {SESSION_COOKIE: core.access.sign_in(token, "benchmark")}
-    with httpx.Client(base_url=process.url, cookies=cookies, timeout=120) as browser, api(process.url, token) as http:
-        small, small_export = page_times(browser), export(http, process)
-        copy_records(core, total // SMALL)
-        large, large_export = page_times(browser), export(http, process)
-    for page in small:
-        ratio = large[page] / small[page]
-        yield f"{page}: {small[page]:.1f} ms at {SMALL:,}, {large[page]:.1f} ms at {total:,}; ratio {ratio:.2f}"
-    yield f"export at {SMALL:,}: {small_export}; at {total:,}: {large_export}"
+    http = api(process.url, token)
+    http.cookies.set(SESSION_COOKIE, core.access.sign_in(token, "benchmark"))
+    return http
 
 
-def page_times(browser):
-    times = {page: [] for page in ("/portal/", *(f"/portal/decisions{query}" for query in PAGES))}
-    for _ in range(31):
-        for page, values in times.items():
-            start = time.perf_counter()
-            browser.get(page).raise_for_status()
-            values.append((time.perf_counter() - start) * 1000)
-    return {page: median(values) for page, values in times.items()}
+def milliseconds(http, page):
+    start = time.perf_counter()
+    http.get(page).raise_for_status()
+    return (time.perf_counter() - start) * 1000
 
 
 def export(http, process):

@@ -126,7 +126,7 @@ def test_core_flags_each_way_of_disobeying(core, device):
 
 
 def test_paging_by_any_filter_gives_each_match_once_newest_first(core, device, monkeypatch):
-    monkeypatch.setattr(decisions, "WINDOW", 7)
+    monkeypatch.setattr(decisions, "FIRST_WINDOW", 7)
     monkeypatch.setattr(decisions, "SEARCH_SECONDS", 0)
     core.policies.create_group(CONSOLE, "ops")
     other, chance = Simulated(core, "other", "ops"), random.Random(1)

@@ -5,6 +5,8 @@ import logging
 import os
 import resource
 import shlex
+import signal
+import sys
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -74,6 +76,8 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("modgate_core").setLevel(logging.INFO)
     _allow_many_connections()
+    # uvicorn raises the signal again once it has stopped, which would end the process before the database is closed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with server.listen(host, port) as listener, _open(data, database) as core:
         name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
         say(f"modgate core is at http{'s' * bool(tls)}://{name}:{listener.getsockname()[1]}")

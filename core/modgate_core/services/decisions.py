@@ -28,8 +28,8 @@ from modgate_core.store.tables import (
 )
 from modgate_engine.records import CHAIN_PREFIX, Record
 
-WINDOW = 10_000
-"""How many index entries one query looks through when a filter has no index of its own."""
+FIRST_WINDOW, MAX_WINDOW = 500, 32_000
+"""How many index entries one query looks through when a filter has no index of its own. It grows with each query."""
 SEARCH_SECONDS = 1.0
 
 Outcome = Literal["pass", "warn", "ask", "deny", "action"]
@@ -126,10 +126,10 @@ class Decisions:
         if _RECORD_ID.fullmatch(query.text.strip().lower()) and (found := self.by_id(query.text)):
             return Page(found, None)
         before, rows = _parse_cursor(cursor) if cursor else None, list[Row]()
-        give_up = time.monotonic() + SEARCH_SECONDS
+        give_up, size = time.monotonic() + SEARCH_SECONDS, FIRST_WINDOW
         while True:
-            found, before = self._window(query, before, limit + 1 - len(rows))
-            rows += found
+            found, before = self._window(query, before, size, limit + 1 - len(rows))
+            rows, size = rows + found, min(size * 4, MAX_WINDOW)
             if len(rows) > limit:
                 return Page(rows[:limit], _cursor((rows[limit - 1].time, rows[limit - 1].key)))
             if before is None:
@@ -195,7 +195,7 @@ class Decisions:
         hosts, rules = (dict(sorted(by_name[name].items(), key=lambda item: -item[1].total())) for name in by_name)
         return Overview(by_day, sum(by_day.values(), Counter()), hosts, rules)
 
-    def _window(self, query: Query, before: Place | None, limit: int) -> tuple[list[Row], Place | None]:
+    def _window(self, query: Query, before: Place | None, size: int, limit: int) -> tuple[list[Row], Place | None]:
         """Walk one index back from `before`. Returns the matches, and where the walk stopped if not at the end."""
         index, leading, others = _plan(query)
         place = sa.tuple_(index.c.time, index.c.key)
@@ -207,11 +207,11 @@ class Decisions:
             leading.append(place < _bound(before))
         walk = sa.select(index.c.time, index.c.key).where(*leading).order_by(index.c.time.desc(), index.c.key.desc())
         # A subquery with a limit is one that neither database will plan in any other way.
-        walked = walk.limit(WINDOW if others else limit).subquery()
+        walked = walk.limit(size if others else limit).subquery()
         matches = _ROWS.select_from(walked).join(decisions, decisions.c.key == walked.c.key).join(devices, _NAMED)
         matches = matches.where(*others).order_by(walked.c.time.desc(), walked.c.key.desc()).limit(limit)
         rows = [Row(*row) for row in self._database.rows(matches)]
-        last = others and len(rows) < limit and self._database.row(walk.offset(WINDOW - 1).limit(1))
+        last = others and len(rows) < limit and self._database.row(walk.offset(size - 1).limit(1))
         return rows, (last.time, last.key) if last else None
 
 

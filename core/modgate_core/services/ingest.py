@@ -155,8 +155,7 @@ class _Batch:
             ],
         }
         for table, values in rows.items():
-            if values:
-                self._connection.execute(table.insert(), values)
+            self._database.insert_many(self._connection, table, values)
         if counts:
             insert = self._database.upsert(tallies)
             total = {"total": tallies.c.total + insert.excluded.total}

@@ -3,7 +3,7 @@
 import contextlib
 import fcntl
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +58,24 @@ class Database:
 
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    def insert_many(self, connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """On PostgreSQL by COPY, which is much quicker than that many INSERTs."""
+        if not rows:
+            return
+        if self.is_sqlite:
+            connection.execute(table.insert(), rows)
+            return
+        dialect = connection.dialect
+        encoders = {name: table.c[name].type.bind_processor(dialect) for name in rows[0]}
+        statement = f"COPY {table.name} ({', '.join(map(dialect.identifier_preparer.quote, encoders))}) FROM STDIN"
+        driver: Any = connection.connection.driver_connection
+        try:
+            with driver.cursor() as cursor, cursor.copy(statement) as copy:
+                for row in rows:
+                    copy.write_row([encode(row[name]) if encode else row[name] for name, encode in encoders.items()])
+        except dialect.loaded_dbapi.Error as error:
+            raise sa.exc.DBAPIError.instance(None, None, error, dialect.loaded_dbapi.Error) from None
 
     def migrate(self) -> None:
         """Bring the schema up to date. Replicas that start together take turns."""

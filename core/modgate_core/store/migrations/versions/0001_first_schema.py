@@ -257,3 +257,6 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_runs_device"), "runs", ["device"], unique=False)
     op.create_index(op.f("ix_runs_prefix"), "runs", ["prefix"], unique=False)
+    if op.get_context().dialect.name == "postgresql":
+        # An envelope is base64, which compresses slowly and by little. This keeps one whole in its row.
+        op.execute("ALTER TABLE envelopes SET (toast_tuple_target = 8160)")
