@@ -84,8 +84,7 @@ def document(event: Event, trace: Trace) -> Json:
             trace.cannot_resolve("limit", f"more than {limits.FACTS} {name}")
     if any(kind == "limit" for kind, _ in trace.unresolved):
         # The refusal should be quick, and the start of each list is enough to explain it.
-        own = own_statements(list(trace.statements))
-    lists = {name: entries[: limits.KEPT_PAST_A_LIMIT] for name, entries in lists.items()}
+        lists = {name: entries[: limits.KEPT_PAST_A_LIMIT] for name, entries in lists.items()}
     return {
         "kind": event.kind,
         "host": plain(event.host),
