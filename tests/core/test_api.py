@@ -112,6 +112,9 @@ def test_a_pack_that_fails_its_checks_or_its_tests_is_not_published(core, admin)
     failing = "package acme_test\n\ntest_it if {\n\t1 == 2\n}\n"
     assert "acme.rego:4:" in publish({"acme.rego": rule().replace("commands", "comands")}).json()["error"]
     assert "acme_test.rego:3: " in publish({"acme.rego": rule(), "acme_test.rego": failing}).json()["error"]
+    assert (
+        "cannot decide" in publish({"acme.rego": rule().replace("c.name ==", "to_number(c.name) ==")}).json()["error"]
+    )
     assert "leaves its folder" in publish({"../acme.rego": rule()}).json()["error"]
     assert publish({"acme.rego": rule()}, based_on=7).status_code == 409
     assert [revision["number"] for revision in admin.get("/v1/groups/default/revisions").json()] == [1]

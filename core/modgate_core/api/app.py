@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib.metadata
+import logging
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -17,12 +18,13 @@ from modgate_core.api.changes import Changes
 from modgate_core.api.metrics import Metrics, Timed
 from modgate_core.api.routing import TheCore, router
 from modgate_core.core import Core
-from modgate_core.errors import CoreError
+from modgate_core.errors import CoreError, Unavailable
 from modgate_core.portal import create_portal
 from modgate_core.protocol import Problem
 from modgate_engine.errors import ModgateError
 
 about = router("viewer")
+log = logging.getLogger(__name__)
 
 
 @about.get("/metrics", response_class=Response)
@@ -68,7 +70,11 @@ def create_app(core: Core) -> FastAPI:
 
 async def _answer_problem(_: Request, error: Exception) -> Response:
     status, problem = 400, Problem(error=str(error))
-    if isinstance(error, CoreError):
+    if isinstance(error, Unavailable):
+        # The cause names the database's host, and this caller may have no token.
+        log.warning("%s", error)
+        status, problem = error.status, Problem(error="Core cannot use its database. Its log has the cause.")
+    elif isinstance(error, CoreError):
         status, problem = error.status, Problem(error=str(error), code=error.code, time=int(time.time()))
     elif isinstance(error, RequestValidationError):
         # Pydantic's own report repeats the input.

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from modgate_engine.bundles.bundle import Content, Mod
 from modgate_engine.bundles.source import Source
+from modgate_engine.contained import ContainedGate
 from modgate_engine.errors import PolicyError
+from modgate_engine.events import Event
+from modgate_engine.facts import StaticWorkspace
 from modgate_engine.files import write_atomically
 from modgate_engine.mods.errors import ModError
 from modgate_engine.mods.validate import validate
+from modgate_engine.rego.pack import Pack
 from modgate_engine.rego.testing import run_tests
 
 
@@ -20,7 +24,17 @@ def vet(source: Source) -> Content:
     failed = [result for result in run_tests(content.pack).results if not result.passed]
     if failed:
         raise PolicyError("\n".join(f"{test.file}:{test.line}: {test.name} failed: {test.message}" for test in failed))
+    _check_decides(content.pack)
     return content
+
+
+def _check_decides(pack: Pack) -> None:
+    """A pack that compiles can still fail on every call, and each failure is a deny."""
+    workspace = StaticWorkspace("/home/dev", "/home/dev/project")
+    with ContainedGate(pack) as gate:
+        decision = gate.decide(Event("Bash", {"command": "ls -l src"}, cwd=workspace.root), workspace)
+    if decision.facts is None:
+        raise PolicyError(f"it cannot decide even `ls -l src`. {decision.findings[0].reason}")
 
 
 def _check_mod(name: str, mod: Mod) -> None:
