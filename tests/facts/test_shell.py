@@ -106,6 +106,11 @@ def test_commands_beside_a_syntax_error_are_still_seen(damage):
     assert ("delete", "/a") in paths(read(f"rm /a{damage}"))
 
 
+def test_valid_shell_that_the_grammar_misreads_hides_no_later_line():
+    command = "case $x in\n?*' '?*) exit 2;;\nesac\nif test '' = \"$y\"\nthen b\nfi\nrm /a"
+    assert ("delete", "/a") in paths(read(command))
+
+
 def test_the_projects_scripts_are_followed():
     files = {
         f"{PROJECT}/package.json": '{"scripts": {"preclean": "a", "clean": "./run.sh wipe", "other": "x"}}',

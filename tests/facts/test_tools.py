@@ -103,6 +103,11 @@ def test_a_secret_reaches_neither_the_facts_nor_the_record(command):
     assert "hunter2secret" not in json.dumps([result.document, result.call])
 
 
+def test_a_password_that_is_also_a_plain_word_blinds_no_rule():
+    document = facts(bash("PGPASSWORD=production kubectl --context=production get pods"), workspace()).document
+    assert "--context=production" in document["commands"][0]["args"]
+
+
 def test_contents_and_prompts_are_kept_as_length_and_digest():
     written = found("Write", {"file_path": "a", "content": "hello"})
     prompt = facts(Event(input={"prompt": "hello"}, kind="prompt", cwd=PROJECT), workspace())

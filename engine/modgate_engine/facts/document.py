@@ -40,7 +40,7 @@ def _hide(text: str, trace: Trace) -> str:
     """Take out the values of secret variables, which look like any other word once they are expanded."""
     if text in trace.secrets:
         return REDACTED
-    for secret in islice(trace.secrets, _MOST_SECRETS):
+    for secret in trace.secrets:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, REDACTED)
     return text
@@ -48,6 +48,10 @@ def _hide(text: str, trace: Trace) -> str:
 
 def document(event: Event, trace: Trace) -> Json:
     workspace = trace.workspace
+    if trace.secrets:
+        # A value that the call also spells out as a plain word is no secret, and rules need to see that word.
+        recorded = redact_text(" ".join(trace.texts["command"]))
+        trace.secrets = {secret for secret in islice(trace.secrets, _MOST_SECRETS) if secret not in recorded}
     states = places.states(trace.files, workspace)
     own = own_statements(list(trace.statements))
     lists = {

@@ -91,11 +91,12 @@ def source(call: Call) -> Value:
         return EMPTY
     if call.args[0].text == "/dev/stdin":
         return run_text(call.stdin, "shell", call.scope, EMPTY)
-    # Settings files and activation scripts are read for their variables, which must stay out of the facts.
-    if not call.args[0].items and not call.args[0].text.endswith((".sh", ".bash")):
-        path = call.scope.touch(call.args[0], "read", call.name).path
-        if path not in call.scope.trace.written:
-            return EMPTY
+    # The values in a settings file must stay out of the facts, and a tool's own setup script is not the project's.
+    path, trace = call.scope.locate(call.args[0]), call.scope.trace
+    is_project_script = path.startswith(f"{trace.workspace.root}/") and path.endswith((".sh", ".bash"))
+    if not (is_project_script or call.args[0].items or path in trace.written):
+        call.scope.touch(call.args[0], "read", call.name)
+        return EMPTY
     return follow_script(call, call.args[0], "shell", call.scope, call.args) or EMPTY
 
 

@@ -23,6 +23,8 @@ _IN_CODE = re.compile(
 )
 _IN_QUOTES = re.compile(rf"""\\.|"|\$\$|\$\(\(?|{_BACKTICKS}|{_LONE_DOLLAR}""", re.DOTALL)
 _NEEDS_WORK = re.compile(r"<[<>]|[\\`]|\{\w*+,|\$(?![\w{(])|\(\s*\(|\$\(.*\$\(")
+_LOOP_OVER_ARGUMENTS = re.compile(r"(?m)^([ \t]*+for \w++) do\b")
+_LINE = re.compile(r"""(?:'[^']*+'|"(?:[^"\\]++|\\.)*+"|(?<!\S)#[^\n]*+|[^\n])++""", re.DOTALL)
 _TICK_ESCAPE = re.compile(r"\\([`$\\])")
 
 
@@ -41,7 +43,13 @@ class _Opened:
 
 def prepare(text: str, heredocs: list[Heredoc]) -> str:
     """Give the respelled text, and add its heredocs to `heredocs`."""
-    return _scan(text, 0, heredocs, [])[0] if _NEEDS_WORK.search(text) else text
+    source = _scan(text, 0, heredocs, [])[0] if _NEEDS_WORK.search(text) else text
+    return _LOOP_OVER_ARGUMENTS.sub(r"\1; do", source)
+
+
+def lines_of(source: str) -> list[str]:
+    """Split prepared text at the line breaks that stand outside quotes."""
+    return _LINE.findall(source)
 
 
 def end_of_substitution(text: str, start: int) -> int:

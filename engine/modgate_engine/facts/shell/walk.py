@@ -1,5 +1,6 @@
 """Walks a shell syntax tree in the order that it would run. Each step takes a standard input and gives an output."""
 
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import EMPTY, Value, Variable, joined, unknown
 from modgate_engine.facts.programs.run import run_program
-from modgate_engine.facts.shell.prepare import Heredoc, prepare
+from modgate_engine.facts.shell.prepare import Heredoc, lines_of, prepare
 from modgate_engine.facts.shell.redirects import close_all, open_all
 from modgate_engine.facts.shell.words import expand, expand_whole, text_of
 from modgate_engine.facts.trace import Scope
@@ -34,6 +35,13 @@ def run_shell(text: str, scope: Scope, stdin: Value = EMPTY) -> Value:
     return _Shell().script(text, scope, stdin)
 
 
+def _parse(source: str) -> Node:
+    if not hasattr(_local, "parser"):
+        _local.parser = Parser(_BASH)
+    root: Node = _local.parser.parse(source.encode(errors="replace") + b"\n").root_node
+    return root
+
+
 @dataclass(slots=True)
 class _Function:
     shell: "_Shell"
@@ -52,11 +60,11 @@ class _Shell:
             raise LimitReached(f"more than {limits.SHELL_CHARACTERS} characters of shell")
         scope.trace.spend(len(source) * 8)
         scope.trace.heredocs += [heredoc.body for heredoc in self.heredocs[first:]]
-        if not hasattr(_local, "parser"):
-            _local.parser = Parser(_BASH)
-        root = _local.parser.parse(source.encode(errors="replace") + b"\n").root_node
+        root = _parse(source)
         if root.has_error:
             scope.trace.cannot_resolve("syntax", scope.via[-1] if scope.via else "")
+            if scope.direct:
+                self._line_by_line(source, scope.child())
         output = self.block(root, scope, stdin)
         if scope.direct and not scope.trace.depth:
             # Some agents keep one shell, in which a later call can run what this one only defines.
@@ -64,6 +72,12 @@ class _Shell:
                 if not function.called:
                     self._call(name, function, None, scope, EMPTY)
         return output
+
+    def _line_by_line(self, source: str, scope: Scope) -> None:
+        """An error can make the grammar take later lines for a string, though the shell would run them."""
+        lines = lines_of(source)
+        for line in lines if len(lines) > 1 else ():
+            self.block(_parse(line), scope, EMPTY).reach("output")
 
     def block(self, node: Node, scope: Scope, stdin: Value) -> Value:
         with scope.trace.deeper():
@@ -175,7 +189,7 @@ class _Shell:
     def _call(self, name: str, function: _Function, words: list[Value] | None, scope: Scope, stdin: Value) -> Value:
         trace = scope.trace
         if f"{name}()" in trace.following:
-            if stdin is not EMPTY:
+            if re.search(rf"{re.escape(name)}\s*(?:\|\s*{re.escape(name)}|&(?![&>]))", text_of(function.body)):
                 trace.cannot_resolve("fork", name)
             return unknown()
         trace.step()
