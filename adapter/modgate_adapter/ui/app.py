@@ -129,6 +129,9 @@ class ModgateApp(App[str]):
                     await self._show(update)
         except ModgateError as error:
             self.exit(str(error))
+        except Exception:
+            if self.is_running:  # Otherwise the widgets were taken down in the middle of an update.
+                raise
 
     async def _show(self, given: Update | None) -> None:
         update = given or _NOTHING

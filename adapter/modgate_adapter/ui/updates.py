@@ -109,6 +109,7 @@ def decision_entry(record: Record, decision_id: str) -> Entry:
     entry.update({"session": record.session, "source": caller(record)})
     entry["kind"] = "warn" if findings and record.delivered == "pass" else record.delivered
     entry["details"] = [f"{finding.id}: {finding.reason}"[:MAX_SUMMARY_CHARACTERS] for finding in findings[:3]]
+    entry["text"], *entry["details"] = (_relative(text, record.cwd) for text in (entry["text"], *entry["details"]))
     if record.override:
         entry["details"].append(f"Not stopped: {record.override}.")
     if findings and decision_id:
@@ -133,6 +134,11 @@ def summary(record: Record) -> str:
     if record.kind == "prompt":
         return "Prompt"
     return f"{record.tool} {record.summary[:MAX_SUMMARY_CHARACTERS]}" if record.tool else "Unreadable call"
+
+
+def _relative(text: str, cwd: str) -> str:
+    """In a narrow split the working folder would take up the whole line."""
+    return text.replace(f" {cwd}/", " ./") if len(cwd) > 1 else text
 
 
 def caller(record: Record) -> str:
