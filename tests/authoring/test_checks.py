@@ -29,6 +29,7 @@ def refusal(pack):
         ('some c in input.commands; d := c; "x" in d.arg', "no fact `input.commands[_].arg`; write `args`"),
         ('some c in [c | some c in input.commands]; c.nmae == "x"', "write `name`"),
         ('some {"acess": _} in input.paths', "write `access`"),
+        ('some {"name": name} in input.commands; name', "all its keys"),
         ("every u in input.urls { u.hots }", "write `host`"),
         ('object.get(input, ["mcp", "sever"], "")', "write `server`"),
         ('input.commands.name == "rm"', "is an array"),

@@ -69,6 +69,7 @@ HAZARDS = [
     ('data.team.by_name[$"{input.commands[0].name}"]', "template string"),
     ('some name in names; name = "cp"', "write `==`"),
     ('some name in names; not lower(name) = "rm"', "write `==`"),
+    ('data.team.names[i]; i == 1; count([1 | "rm" == data.team.names[i]]) > 0', "some i, x in"),
     ("x := 1; x := 2", "new name"),
     ('not input.commands[_].name == "a"', "unsafe"),
 ]
@@ -81,7 +82,7 @@ some i; input.commands[i].name == "rm"; startswith(input.commands[i].args[0], "-
 some c in input.commands; c.args[i + 1] == "build"; c.args[i] == "-rf"
 c := input.commands[_]; c.name == data.team.names[_]
 startswith(tool, "B"); tool = input.tool
-some {"name": name, "place": "local"} in input.commands; name in names
+{"name": name, "call": _} := input.mod; name == ""
 some c in input.commands; [key, _] := split(c.args[0], "r"); key == "-"
 some c in input.commands; not c.args[0] == "-rf"
 some c in input.commands; not "-rf" in c.args; not startswith(c.name, "g")

@@ -28,6 +28,10 @@ class Scope:
     in_every: bool = False
     hidden: frozenset[str] = frozenset()
     """The variables of an `every` around this place, which regopy loses inside `not` and inner bodies."""
+    indexes: frozenset[str] = frozenset()
+    """The variables that a reference such as `x[i]` has bound."""
+    outer_indexes: frozenset[str] = frozenset()
+    """Those of them that were bound outside the comprehension around this place."""
     has_fallback: bool = False
     """The rule has a `default` or an `else`, so it expects to be undefined at times."""
     loops: int = 0

@@ -82,7 +82,9 @@ class Terms(ABC):
                 key, value, collection = (part.text for part in statement.parts)
                 advice = f"write {quoted(f'{value} := {collection}[{key}]')}"
                 self.report(statement, scope, f"regopy cannot read `{key}, {value} in` in a comprehension; {advice}")
-        inner = self.body(body, scope.nested())
+        inner = scope.nested()
+        inner.outer_indexes = scope.indexes
+        inner = self.body(body, inner)
         found = [self.term(part, inner) for part in head]
         return (Shape(node.value, items=found[-1]),)
 
@@ -180,10 +182,14 @@ class Terms(ABC):
             if not may_loop:
                 raise Unbound(node, f"regopy cannot loop over {quoted(node.text)} here; write `some x in ...` above")
             scope.loops += 1
+            scope.indexes |= {key.text} - {"_"}
             self.doubt(key, scope, comparisons.not_a_collection(node, base))
             self.bind(key, shapes.members(base) if shapes.types(base) == {"set"} else ANY, scope)
             return shapes.members(base)
         self.term(key, scope)
+        if key.text in scope.outer_indexes - scope.declared:
+            advice = f"bind it with `some {key.text}, x in ...`"
+            self.report(key, scope, f"in a comprehension, regopy loops over `{key.text}` again; {advice}")
         if key.kind == "template":
             self.report(key, scope, "regopy cannot take a template string as a key; assign it to a variable above")
         if key.kind == "scalar" and isinstance(key.value, str):
@@ -271,6 +277,8 @@ class Terms(ABC):
                     part, items if shapes.types(items) == {"string"} and not shapes.strings(items) else ANY, scope
                 )
         elif pattern.kind == "object":
+            if all(shape.is_fact and len(shape.fields) > len(pattern.parts) // 2 for shape in value):
+                self.report(pattern, scope, "an object matches only with all its keys; name it, then read its fields")
             for key, part in zip(pattern.parts[::2], pattern.parts[1::2], strict=True):
                 self.bind(part, self._index(value, key, pattern, scope, may_loop=False), scope)
         elif pattern.value != "_":
