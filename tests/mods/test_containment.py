@@ -1,5 +1,8 @@
 """A mod reaches nothing but `$`, and one that runs away holds up nobody else."""
 
+import os
+import subprocess
+
 import pytest
 
 from tests.mods.world import eventually, is_running
@@ -67,6 +70,7 @@ def test_an_import_that_the_source_does_not_spell_is_shut_out_too(world):
         ("for (;;) $.ui.log('x'.repeat(1e5));", "flooded its output"),
         ("for (;;) $.clock.sleep(1e6);", "calls under way at once"),
         ("return { result: 'x'.repeat(2 ** 25 + 1) };", "more than 32 MiB"),
+        ("return { result: Array(6e5).fill(0) };", "500,000 values"),
         ("let deep = []; for (let n = 0; n < 500; n++) deep = [deep]; return { result: deep };", "nested more than"),
     ],
 )
@@ -142,6 +146,16 @@ def test_an_uncaught_error_is_named_and_the_mod_lives_on(world, started):
     eventually(lambda: "a left an error uncaught: stray" in world.problems)
     assert world.bash() == {"result": "ran ls!"}
     assert len(started) == 1
+
+
+def test_copies_end_with_their_process_or_else_at_the_next_start(world):
+    with subprocess.Popen(["true"]) as gone:
+        left = world.state / f"running/modgate-mod-{gone.pid}-left"
+        left.mkdir(parents=True)
+    world.start(world.mod("a", OTHER))
+    assert [copy.name.split("-")[2] for copy in left.parent.iterdir()] == [str(os.getpid())]
+    world.stop()
+    assert list(left.parent.iterdir()) == []
 
 
 def test_notes_hold_no_escape_and_no_secret(world):

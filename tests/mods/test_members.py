@@ -102,7 +102,7 @@ def test_the_store_holds_json_up_to_4_mib(world):
 
 
 def test_a_store_of_the_first_format_is_read_and_a_newer_one_refused(world):
-    path = world.home / "state/store.sqlite3"
+    path = world.state / "store.sqlite3"
     path.parent.mkdir()
     with closing(sqlite3.connect(path)) as database:
         database.executescript(STORED.read_text())

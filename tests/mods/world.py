@@ -98,6 +98,7 @@ class World:
 
     def __init__(self, home, project):
         self.home, self.project = home, project
+        self.state = home / "Application Support"
         self.decided, self.ran = [], []
         self.gate = None
         self.mods = None
@@ -123,7 +124,7 @@ class World:
     def start(self, *folders, agent=None, extra=(), **settings):
         """Load these mods into a new daemon's first session."""
         self.stop()
-        self.mods = Mods(ModSettings(plugin_dirs=folders, **settings), self.home / "state", self._decide, extra)
+        self.mods = Mods(ModSettings(plugin_dirs=folders, **settings), self.state, self._decide, extra)
         self.session = self.another_session("one", agent)
         self.agent = self.session.host
         return self.session

@@ -70,6 +70,8 @@ def event_of(member: str, args: list[Any], mod: str, cwd: str) -> tuple[str, Any
         elif isinstance(value, dict):
             e |= defined(value)
     e |= {key: value for key, value in _DEFAULTS.get(member, {}).items() if key not in e}
+    if isinstance(e.get("init"), dict):
+        e["init"] = defined(e["init"])
     origin = {"kind": "plugin", "name": mod}
 
     if member.startswith("fs.") and member != "fs.ancestors":

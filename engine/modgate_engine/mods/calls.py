@@ -122,4 +122,4 @@ def _answer_to(call: Call, question: str, result: dict[str, Any]) -> Any:
     if (answer := answers.get(question, UNDEFINED) if isinstance(answers, dict) else UNDEFINED) is UNDEFINED:
         why = result.get("deny") or result.get("text") or "it was dismissed"
         raise Rejection(f"{call.mod.name}: $.ui.ask: no answer ({why})")
-    return answer
+    return ", ".join(map(str, answer)) if isinstance(answer, list) else answer

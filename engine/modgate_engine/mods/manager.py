@@ -23,7 +23,8 @@ _WATCH_SECONDS = 0.5
 class Mods:
     """`state` is a folder for what mods store and run from, which the policy must keep them out of.
 
-    `extra` mods, such as a bundle's, come before those of the settings."""
+    `extra` mods, such as a bundle's, come before those of the settings.
+    """
 
     def __init__(
         self,

@@ -66,7 +66,8 @@ class Manifest:
 
     def options(self, stored: Mapping[str, Any]) -> dict[str, Any]:
         """What `register` gets: stored values over defaults. Raises ModError on a missing or unfit value."""
-        return dict(stored) | {key: self._option(key, field, stored.get(key)) for key, field in self.fields.items()}
+        declared = {key: self._option(key, field, stored.get(key)) for key, field in self.fields.items()}
+        return declared | {key: value for key, value in stored.items() if key not in declared}
 
     def _option(self, key: str, field: OptionField, value: Any) -> Any:
         parts = value if field.multiple and isinstance(value, list) else [value]

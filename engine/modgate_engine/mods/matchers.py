@@ -31,11 +31,12 @@ def hears(mod: str, matcher: dict[str, Any] | None, event: str, e: Any, test: Te
     if not isinstance(e, dict):
         return not matcher
     matcher = matcher or {}
-    if event in _OF_A_DRAWING and "plugin" in e:
+    if event in _OF_A_DRAWING:
         # What is drawn belongs to a mod. Others hear of it only by asking.
-        matcher = {"plugin": mod, **matcher}
-        if "*" in _as_list(matcher["plugin"]):
-            del matcher["plugin"]
+        if "*" in _as_list(matcher.get("plugin")):
+            matcher = {key: wanted for key, wanted in matcher.items() if key != "plugin"}
+        elif "plugin" in e:
+            matcher = {"plugin": mod, **matcher}
     for key in ("tool", "tool_name"):
         if key in matcher and e.get(key) in _SUBAGENT_TOOLS:
             e = {**e, key: _SUBAGENT_TOOLS}

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +73,7 @@ class Mod(Link):
                 )
                 await self._register()
         except TimeoutError:
+            self.realm.patience = 0
             self._mistakes.append("it took too long to load")
         except Thrown as error:
             self._mistakes.append(f"{error.name}: {error}{f' ({error.place})' if error.place else ''}")
@@ -139,8 +140,9 @@ class Mod(Link):
         finally:
             run.signal.listeners.discard(abort)
             del self._runs[number]
-            # Work that the hook did not await may still call `$`, and must not be heard by the hook's causes.
-            self._origins[number] = replace(self._origins.pop(number), reads=None)
+            # Work that the hook did not await may still call `$`. Neither this mod nor the hook's causes hear that.
+            del self._origins[number]
+            self._origins[number] = Origin(self.name, self.tier, run.origin.causes | {self})
             if len(self._origins) > len(self._runs) + _REMEMBERED_RUNS:
                 del self._origins[next(old for old in self._origins if old not in self._runs)]
 

@@ -5,7 +5,6 @@ Whatever a realm sends is the mod's word. A message that makes no sense ends the
 
 import asyncio
 import re
-import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
@@ -15,12 +14,12 @@ from modgate_engine.mods.errors import Rejection
 from modgate_engine.mods.sandbox import Sandbox
 
 MAX_CALLS_IN_FLIGHT = 4096
-MAX_UNANSWERED_A_SECOND = 2000
-"""Log lines and other messages that the mod does not wait for. Each 16 KiB counts as one more."""
+MAX_UNANSWERED = 2000
+"""Messages that the mod does not wait for, such as log lines, between two answered pings. Each 16 KiB is one more."""
 
 _PING_SECONDS = 1.0
 _PROBE_SECONDS = 0.5
-_PRIVATE_COPY = re.compile(r"file://\S*?/modgate-mod-[^/]+/mod/")
+_PRIVATE_COPY = re.compile(r"(?:file://)?/[^\n(]{0,300}?/modgate-mod-[^/]+/mod/")
 
 Message = dict[str, Any]
 
@@ -33,7 +32,7 @@ class Thrown(Rejection):
     """An error thrown in a realm. `place` is its innermost frame in the mod's own files."""
 
     def __init__(self, error: Message) -> None:
-        super().__init__(_PRIVATE_COPY.sub("", str(error["message"])), str(error["name"]))
+        super().__init__(_PRIVATE_COPY.sub("", str(error["message"])[:10_000]), str(error["name"]))
         frame = re.search(_PRIVATE_COPY.pattern + r"([^\s)]+)", str(error.get("stack"))[:4000])
         self.place = frame[1] if frame else ""
 
@@ -57,24 +56,28 @@ class Realm:
         self._listener = listener
         self.patience = patience_seconds
         self._send: Callable[[str], None] = lambda text: None
-        self._close: Callable[[], None] = lambda: None
+        self._close: Callable[[], None] | None = None
         self._last_id = 0
         self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._serving: dict[Any, asyncio.Task[None]] = {}
         self._chores: set[asyncio.Task[None]] = set()
         self._probe: asyncio.Task[None] | None = None
-        self._second, self._unanswered = 0, 0
+        self._unanswered = 0
 
     async def open(self) -> None:
         self._send, self._close = await self._sandbox.open(self)
-        self.spawn(self._watch())
+        if self.why_lost:
+            self._close()
+        else:
+            self.spawn(self._watch())
 
     def close(self) -> None:
         """End this Worker. One that is spinning takes the process with it."""
         if self.why_lost:
             return
         self._end("was unloaded")
-        self._chores.add(asyncio.create_task(self._leave()))
+        if self._close is not None:
+            self._chores.add(asyncio.create_task(self._leave(self._close)))
 
     def notify(self, op: str, **fields: Any) -> None:
         self.traffic += op != "ping"
@@ -85,10 +88,7 @@ class Realm:
         if self.why_lost:
             raise RealmLost(self.why_lost)
         value = await self._exchange(op, fields)
-        if op == "ping":
-            self._unanswered = 0  # A test's clock runs fast, and what it sets off is no flood.
-        else:
-            self.traffic += 1
+        self.traffic += op != "ping"
         return value
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -135,16 +135,19 @@ class Realm:
         for task in list(self._chores):
             task.cancel()
 
-    async def _leave(self) -> None:
-        await self._ping(_PROBE_SECONDS)
-        self._close()
+    async def _leave(self, close: Callable[[], None]) -> None:
+        await self._ping(self.patience + _PROBE_SECONDS)
+        close()
 
     async def _exchange(self, op: str, fields: Message) -> Any:
         self._last_id = number = self._last_id + 1
         self._waiting[number] = waiter = asyncio.get_running_loop().create_future()
         try:
             self.notify(op, id=number, **fields)
-            return await waiter
+            value = await waiter
+            if op == "ping":
+                self._unanswered = 0
+            return value
         finally:
             del self._waiting[number]
 
@@ -178,10 +181,8 @@ class Realm:
             task.add_done_callback(lambda _: self._serving.pop(message["id"], None))
 
     def _count_unanswered(self, size: int) -> bool:
-        second = int(time.monotonic())
-        self._unanswered = (self._unanswered if second == self._second else 0) + 1 + size // 2**14
-        self._second = second
-        if self._unanswered > MAX_UNANSWERED_A_SECOND:
+        self._unanswered += 1 + size // 2**14
+        if self._unanswered > MAX_UNANSWERED:
             self._sandbox.kill("flooded its output")
         return not self.why_lost
 

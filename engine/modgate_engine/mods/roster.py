@@ -91,7 +91,7 @@ class Roster:
             # A required mod is its publisher's to configure, not the user's.
             options = manifest.options({} if folder.required else self._session.settings.options.get(manifest.name, {}))
         except ModError as error:
-            return error
+            return ModError(f"{manifest.name}: hooks module did not load: {error}")
         return Plan(manifest, sandbox, options, folder.tier, folder.required)
 
     async def _load(

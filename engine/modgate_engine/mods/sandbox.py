@@ -11,6 +11,7 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
@@ -31,8 +32,23 @@ _OUT_OF_MEMORY = (70, -signal.SIGTRAP)
 """The supervisor's own status, and the way that V8 ends a process whose heap is full."""
 _WITHOUT_CORE_FILE = ("/bin/sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
 """A core file would hold unredacted calls."""
+_DENO_SETTINGS = {"DENO_NO_UPDATE_CHECK": "1", "DENO_NO_PACKAGE_JSON": "1", "NO_COLOR": "1"}
+_LARGE_LINE_BYTES = 2**16
+_REST_FOR_WORK = 4
 _LINES_A_TURN = 16
 _AS_MODULE = {".cjs": ".mjs", ".cts": ".mts"}
+
+
+def _new_folder(parent: Path | None) -> Path:
+    """Each copy is named for the process that made it, so that those which a killed daemon left can be removed."""
+    if parent is not None:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for copy in parent.glob("modgate-mod-[1-9]*-*"):
+            try:
+                os.kill(int(copy.name.split("-")[2]), 0)
+            except (OSError, ValueError):
+                shutil.rmtree(copy, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix=f"modgate-mod-{os.getpid()}-", dir=parent)).resolve()
 
 
 class Occupant(Protocol):
@@ -44,10 +60,16 @@ class Occupant(Protocol):
 
 
 class Sandbox:
-    """Starts on first need, ends with its last Worker, and starts anew after it was killed."""
+    """Starts on first need, ends with its last Worker, and starts anew after it was killed.
 
-    def __init__(self, sources: Sources, *, is_test: bool = False, keeps_warm: bool = False) -> None:
+    The private copy is made in `copies`. Only a test leaves that to the temporary folder, which mods may write to.
+    """
+
+    def __init__(
+        self, sources: Sources, copies: Path | None = None, *, is_test: bool = False, keeps_warm: bool = False
+    ) -> None:
         self.sources = sources
+        self._copies = copies
         self._is_test = is_test
         self._keeps_warm = keeps_warm
         self._process: asyncio.subprocess.Process | None = None
@@ -90,7 +112,10 @@ class Sandbox:
         await asyncio.gather(*self._readers)
 
     async def _start(self) -> asyncio.subprocess.Process:
-        folder = Path(tempfile.mkdtemp(prefix="modgate-mod-")).resolve()
+        try:
+            folder = await asyncio.to_thread(_new_folder, self._copies)
+        except OSError as error:
+            raise ModError(f"Cannot copy the mod: {error}. Check that the disk has room.") from None
         time_zone = {"TZ": os.environ["TZ"]} if "TZ" in os.environ else {}
         try:
             await asyncio.to_thread(self._lay_out, folder)
@@ -101,7 +126,7 @@ class Sandbox:
                 f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={MAX_HEAP_MIB}",
                 *("--config=deno.json", "--allow-read=.", "runtime/supervisor.js", MARK, str(MAX_MEMORY_BYTES)),
                 cwd=folder,
-                env={"DENO_DIR": str(folder / "cache"), "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1", **time_zone},
+                env={"DENO_DIR": str(folder / "cache"), **_DENO_SETTINGS, **time_zone},
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.DEVNULL,
@@ -111,7 +136,7 @@ class Sandbox:
         except BaseException as error:
             shutil.rmtree(folder, ignore_errors=True)
             if isinstance(error, OSError):
-                raise ModError(f"Cannot start Deno: {error}. Check that the temporary folder has room.") from None
+                raise ModError(f"Cannot start Deno: {error}. Check that the disk has room.") from None
             raise
         reader = asyncio.create_task(self._read(self._process, folder))
         self._readers.add(reader)
@@ -147,11 +172,15 @@ class Sandbox:
         try:
             lines = 0
             while (line := await process.stdout.readline()).endswith(b"\n") and process is self._process:
+                started = time.thread_time()
                 number, _, message = line.partition(b"\t")
                 if occupant := self._occupants.get(int(number)):
                     occupant.receive(message)
-                if (lines := lines + 1) % _LINES_A_TURN == 0:
-                    await asyncio.sleep(0)  # A full buffer must not keep the loop from other work.
+                # Neither large lines nor a buffer full of small ones may keep the loop from other work.
+                if len(line) > _LARGE_LINE_BYTES:
+                    await asyncio.sleep((time.thread_time() - started) * _REST_FOR_WORK)
+                elif (lines := lines + 1) % _LINES_A_TURN == 0:
+                    await asyncio.sleep(0)
         except ValueError:
             why = f"sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB"
         finally:

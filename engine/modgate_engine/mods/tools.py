@@ -22,25 +22,33 @@ def _error(text: str) -> Event:
     return {"ref": 1, "result": f"Error: {text}", "text": text, "isError": True}
 
 
-async def check_and_run(session: "ModSession", e: Event, origin: Origin, run: Callable[[Event], Awaitable[Any]]) -> Any:
-    """Raise `classic.PreToolUse`, `tool.check` and `tool.run`, with `run` at the bottom of the last."""
+async def check_and_run(
+    session: "ModSession", e: Event, origin: Origin, run: Callable[[Event], Awaitable[Any]], *, may_ask: bool = True
+) -> Any:
+    """Raise `classic.PreToolUse`, `tool.check` and `tool.run`, with `run` at the bottom of the last.
+
+    Nobody is there to answer an `ask`, so it stops the call. Without `may_ask`, `classic.PreToolUse` cannot ask.
+    """
     envelope = {key: e[key] for key in ENVELOPE if key in e}
 
     async def note_rewrite(passed: Event, _: object) -> Event:
         nonlocal e
-        e = passed
+        e = passed | envelope
         return {}
 
-    before = defined(await session.dispatch("classic.PreToolUse", note_rewrite, origin).run(e))
+    flat = {key: value for key, value in e.items() if key != "agentId"}
+    before = defined(await session.dispatch("classic.PreToolUse", note_rewrite, origin).run(flat))
     if (reason := before.get("deny", before.get("block"))) is not None:
         return _error(reason)
     if "updatedInput" in before:
         e = before["updatedInput"] | envelope
 
-    async def allow(*_: object) -> Event:
-        return {"decision": "allow"}
+    async def as_the_hooks_said(*_: object) -> Event:
+        if "ask" in before and may_ask:
+            return {"decision": "ask", "reason": before["ask"], "hook": "PreToolUse"}
+        return {"decision": "allow"} | ({"hook": "PreToolUse"} if before.get("allow") else {})
 
-    checking = session.dispatch("tool.check", allow, origin)
+    checking = session.dispatch("tool.check", as_the_hooks_said, origin)
     verdict = defined(await checking.run({**envelope, "input": arguments_of(e)}))
     if verdict["decision"] == "ask":
         return _error(f"Permission to use {e['tool']} has been denied.")

@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 MAX_DEPTH = 200
+MAX_VALUES = 500_000
 
 MARK = f"${secrets.token_hex(8)}"
 """The key of a special value on the wire. It is random so that no tool's input can pass for one."""
@@ -37,13 +38,13 @@ def encode(value: Any) -> str:
 
 
 def decode(text: str) -> Any:
-    """Raises ValueError on what is not JSON, or is nested too deeply to be walked."""
+    """Raises ValueError on what is not JSON, or is too deep or too many values to be walked."""
     try:
         value = json.loads(text, object_hook=_unmark) if MARK in text else json.loads(text)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_DEPTH} deep") from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
-        raise ValueError(f"nested more than {MAX_DEPTH} deep")
+    if len(text) > MAX_VALUES or text.count("{") + text.count("[") > MAX_DEPTH:
+        _check_size(value)
     return value
 
 
@@ -51,13 +52,15 @@ def _unmark(value: dict[str, Any]) -> Any:
     return Special(value[MARK]) if MARK in value else value
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
+def _check_size(value: Any) -> None:
+    level, count = [value], 0
     for _ in range(MAX_DEPTH):
-        parts = (held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list))
-        if not (level := [part for group in parts for part in group]):
-            return False
-    return True
+        groups = [held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list)]
+        if (count := count + sum(map(len, groups))) > MAX_VALUES:
+            raise ValueError(f"more than {MAX_VALUES:,} values")
+        if not (level := [part for group in groups for part in group]):
+            return
+    raise ValueError(f"nested more than {MAX_DEPTH} deep")
 
 
 def plain(value: Any) -> Any:

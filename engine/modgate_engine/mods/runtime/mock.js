@@ -28,7 +28,9 @@ function clock(on, { now = 0 } = {}) {
 
   on('clock.now', () => ({ value: now }))
   for (const event of ['clock.sleep', 'clock.after', 'clock.every']) {
-    on(event, async (_, e, next) => ({ value: await sleep(e.ms, next.signal) }))
+    // A period of 0 would never let the clock move on.
+    const shortest = event === 'clock.every' ? 1 : 0
+    on(event, async (_, e, next) => ({ value: await sleep(Math.max(e.ms, shortest), next.signal) }))
   }
   return { now: () => now, set, advance: ms => set(now + ms), settle: () => set(now), sleep: ms => sleep(ms) }
 }

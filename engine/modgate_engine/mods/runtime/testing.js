@@ -59,9 +59,11 @@ async function mount(target) {
   const site = await ask('mount', { target })
   const use = (method, argument) => ask('mounted', { site, method, argument })
   const findAll = async (query = {}) => [...elementsOf(await use('drawn'))].filter(found => fits(found, query))
-  const methods = ['drawn', 'press', 'input', 'select', 'redraw', 'keepsBeneath', 'unmount']
+  const methods = ['drawn', 'redraw', 'keepsBeneath', 'unmount']
+  const acts = ['press', 'input', 'select']
   return {
     ...Object.fromEntries(methods.map(method => [method, argument => use(method, argument)])),
+    ...Object.fromEntries(acts.map(act => [act, element => use(act, { ...element, plugin: element.plugin ?? target.plugin })])),
     surface: target.surface,
     findAll,
     find: async query => (await findAll(query))[0],

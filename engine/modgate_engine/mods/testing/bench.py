@@ -55,8 +55,13 @@ class _ToolChecks(Link):
         self.set_hooks([Hook(0, "tool.call", None)])
 
     async def invoke(self, run: Run) -> Any:
+        async def beneath(e: dict[str, Any]) -> Any:
+            return await run.next(run, e, None, None)
+
+        # Claude Code's kit checks permission only where something hooks `tool.check`.
+        may_ask = self._session.hears("tool.check")
         with run.budget.paused():
-            return await tools.check_and_run(self._session, run.e, run.origin, lambda e: run.next(run, e, None, None))
+            return await tools.check_and_run(self._session, run.e, run.origin, beneath, may_ask=may_ask)
 
 
 class Bench(ModSession):

@@ -154,3 +154,32 @@ describe('the realm', () => {
     })
   }, { result: ['AbortError', 'number', '1.234,5', 'object', 'undefined'] })
 })
+
+describe('who hears', () => {
+  const lingering = on => {
+    on('tool.call', { tool: 'Bash' }, $ => {
+      $.clock.sleep(5).then(async () => $.ui.status((await $.tool.call({ tool: 'Other' })).result))
+      return { result: 'done' }
+    })
+    on('tool.call', { tool: 'Other' }, () => ({ result: 'own' }))
+  }
+  test('work that outlives its hook is not heard by its own mod', { plugins: [{ name: 'p', register: lingering }] }, async ($, on) => {
+    const clock = mock.clock(on)
+    const lines: string[] = []
+    on('tool.call', () => ({ result: 'beneath' }))
+    on('ui.status', (_, e) => ({ value: void lines.push(e.text) }))
+    await $.tool.call({ tool: 'Bash', command: 'a' })
+    await clock.advance(5)
+    expect(lines).toEqual(['beneath'])
+  })
+
+  const plugins = [
+    { name: 'all', register: on => { on('ui.render', { plugin: '*' }, async ($, e, next) => h('Box', {}, h('Text', {}, `all:${e.plugin}`), await next(e))) } },
+    { name: 'own', register: on => { on('ui.render', ($, e) => h('Text', {}, 'row')) } },
+  ]
+  test("a row of the band is heard by its mod, and by one that asks for every mod's", { plugins }, async $ => {
+    const props = { hasSurvey: false, isCollapsed: false, isWorking: false, maxRows: 3, bodyColumns: 40, scroll: { offset: 0, bodyRows: 3 }, view: {} }
+    const ui = await $.ui.mount({ plugin: 'own', surface: 'terminal', component: 'AbovePrompt', props })
+    expect((await ui.findAll({ type: 'Text' })).map(found => found.text).slice(-2)).toEqual(['all:own', 'row'])
+  })
+})
