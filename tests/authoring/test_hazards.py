@@ -1,6 +1,7 @@
 """Each construct that the check refuses on regopy's account does go wrong there, and those it takes do not."""
 
 import pytest
+import re2  # noqa: F401 (it crashes if regopy is loaded first)
 import regopy
 
 from modgate_engine import PolicyError
