@@ -73,7 +73,7 @@ class Gate:
                 return Decision.failure(
                     f"The {name} policy gave no decision: {error}.", "Ask the user to correct that policy."
                 )
-            modes = {finding.id: _mode(finding.id, self._mode_tables[name]) for finding in findings}
+            modes = {finding.id: mode_of(finding.id, self._mode_tables[name]) for finding in findings}
             changed: dict[str, Mode] = {rule: mode for rule, mode in modes.items() if mode != "enforce"}
             results.append(LayerResult(name, layer.pack.digest, matched, findings, changed))
         effect, findings = settle(results)
@@ -82,7 +82,7 @@ class Gate:
 
 def mode_in(pack: Pack, rule: str) -> Mode:
     """The mode that a base pack's own data gives a rule."""
-    return _mode(rule, _mode_tables(pack, None))
+    return mode_of(rule, _mode_tables(pack, None))
 
 
 def _mode_tables(pack: Pack, profile: str | None) -> list[Mapping[str, Mode]]:
@@ -93,7 +93,7 @@ def _mode_tables(pack: Pack, profile: str | None) -> list[Mapping[str, Mode]]:
     return [pack.data.get("modes", {}), profiles.get(name, {})]
 
 
-def _mode(rule: str, tables: Sequence[Mapping[str, Mode]]) -> Mode:
+def mode_of(rule: str, tables: Sequence[Mapping[str, Mode]]) -> Mode:
     family = rule.partition(".")[0] + ".*"
     return next((table[key] for table in tables for key in (rule, family) if key in table), "enforce")
 

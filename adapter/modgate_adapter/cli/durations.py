@@ -1,8 +1,10 @@
 """Durations as people type them."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 from modgate_engine.errors import InputError
+from modgate_engine.ledger.ledger import timestamp
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?)\s*"
@@ -16,6 +18,14 @@ def parse_duration(text: str, at_most: str = "5200w") -> float:
     if seconds > _seconds(at_most):
         raise InputError(f"{text} is too long: the most is {at_most}.")
     return seconds
+
+
+def parse_moment(text: str) -> str:
+    """A date, or a duration before now, as a time in the records' form."""
+    try:
+        return timestamp(datetime.fromisoformat(text))
+    except ValueError:
+        return timestamp(datetime.now(UTC) - timedelta(seconds=parse_duration(text)))
 
 
 def _seconds(text: str) -> float:

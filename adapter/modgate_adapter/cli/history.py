@@ -3,19 +3,17 @@
 import itertools
 import json
 import shlex
-from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 
 from modgate_adapter import messages
-from modgate_adapter.cli.durations import parse_duration
+from modgate_adapter.cli.durations import parse_moment
 from modgate_adapter.cli.output import AsJson, effect_label, one_line, print_json, printable, say
 from modgate_adapter.exceptions import when
 from modgate_adapter.home import Home
 from modgate_engine.decisions import Effect
 from modgate_engine.ledger import Filter, Ledger
-from modgate_engine.ledger.ledger import timestamp
 from modgate_engine.records import Record
 
 app = typer.Typer()
@@ -35,7 +33,9 @@ def log(
 ) -> None:
     """List the latest decisions, newest first."""
     ledger = Ledger(Home.from_environment().ledger)
-    wanted = Filter(effect=effect, rule=rule, tool=tool, host=host, session=session, since=since and _moment(since))
+    wanted = Filter(
+        effect=effect, rule=rule, tool=tool, host=host, session=session, since=since and parse_moment(since)
+    )
     records = []
     if chain or ledger.paths():
         with ledger.open(chain) as opened:
@@ -103,10 +103,3 @@ def _explanation(record: Record) -> list[tuple[str, str]]:
     if decision.effect != "pass" and facts:
         rows.append(("Wrong?", f"modgate allow {record.id}"))
     return rows
-
-
-def _moment(text: str) -> str:
-    try:
-        return timestamp(datetime.fromisoformat(text))
-    except ValueError:
-        return timestamp(datetime.now(UTC) - timedelta(seconds=parse_duration(text)))

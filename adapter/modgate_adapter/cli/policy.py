@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from modgate_adapter.cli import bundles, replay_report
-from modgate_adapter.cli.history import _moment as moment
+from modgate_adapter.cli.durations import parse_moment
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
 from modgate_adapter.config import PolicySettings
 from modgate_adapter.guard import Guard
@@ -123,7 +123,7 @@ def replay(
     with Guard(Home.from_environment()) as guard:
         settings = PolicySettings() if guard.fleet.get() else guard.config.get().policy
     ledger = Ledger(guard.home.ledger)
-    records = _records(ledger, Filter(since=since and moment(since)))
+    records = _records(ledger, Filter(since=since and parse_moment(since)))
     if _layer_of(root) == "project":
         records = (record for record in records if Path(record.cwd).resolve().is_relative_to(root.resolve().parents[1]))
     try:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from modgate_engine.errors import PolicyError
-from modgate_engine.gate import _mode as mode_of
+from modgate_engine.gate import mode_of
 from modgate_engine.rego import checks
 from modgate_engine.rego.checks import findings, shapes
 from modgate_engine.rego.pack import Pack

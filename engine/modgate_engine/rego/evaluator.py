@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import re2  # noqa: F401 (RE2 can crash if it is loaded after regopy)
 import regopy
 from regopy import rego_shared
 
