@@ -142,7 +142,7 @@ class _Visit:
     async def _answer(self, e: Any) -> Any:
         try:
             await self._link.ready()
-            return self._checked(await self._run_hooks(0, e, self._caller))
+            return await self._checked(await self._run_hooks(0, e, self._caller))
         except Rejection as error:
             failure = Failure(self._link, self._event, error)
         self._has_failed.set()
@@ -246,7 +246,7 @@ class _Visit:
         )
         try:
             await self._link.ready()
-            return self._checked(await self._invoke(run, self._caller.signal))
+            return await self._checked(await self._invoke(run, self._caller.signal))
         except Rejection:
             return UNDEFINED
 
@@ -269,14 +269,16 @@ class _Visit:
             positions = heard_by(lambda expression, value: (expression, id(value)) in matched)
         return positions[0] if positions else None
 
-    def _checked(self, result: Any) -> Any:
+    async def _checked(self, result: Any) -> Any:
         beneath = [
             task.result() for task in self._left if task.done() and not task.cancelled() and not task.exception()
         ]
         if not self._ran or any(result is answer for answer in beneath):
             self._outcome = "returned"
             return result
-        checked = shapes.checked_result(self._event, self._link.name, result, beneath)
+        check = partial(shapes.checked_result, self._event, self._link.name, result, beneath)
+        # A large tree takes longer to check than a decision may wait.
+        checked = await asyncio.to_thread(check) if self._event == "ui.render" else check()
         self._outcome = "returned"
         if self._link.is_mod and beneath[-1:] != [result]:
             self._dispatch.answered_by.insert(0, self._link)

@@ -6,7 +6,7 @@ Each site is redrawn by a task of its own, so a slow mod holds up only its own d
 import asyncio
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from modgate_engine.errors import ModgateError
@@ -46,6 +46,7 @@ class _Slot:
     site: Site
     shown: Tree | None = None
     elements: dict[str, Tree] = field(default_factory=dict)
+    is_behind: bool = False
     painter: asyncio.Task[None] | None = None
 
 
@@ -162,7 +163,7 @@ class Screen:
             for node in trees.walk(slot.site.tree) if slot.mod == mod and slot.site.tree else ():
                 if node["type"] in ("Raster", "Image") and node["props"].get("key") == key:
                     node["props"] = trees.checked({**node, "props": node["props"] | changes}, mod, [])["props"]
-                    self._publish(slot)
+                    self._show_again(slot)
                     return True
         return False
 
@@ -182,31 +183,28 @@ class Screen:
 
     def _redraw(self, slot: _Slot) -> None:
         slot.site.is_stale = True
+        self._show_again(slot)
+
+    def _show_again(self, slot: _Slot) -> None:
+        slot.is_behind = True
         if slot.painter is None or slot.painter.done():
             slot.painter = self._session.spawn(self._paint(slot))
 
     async def _paint(self, slot: _Slot) -> None:
         frames = 0
-        while slot.site.is_stale:
-            started = time.thread_time()
+        while slot.is_behind:
+            started, slot.is_behind = time.process_time(), False
             try:
-                await drawing.draw(self._session, slot.site)
+                if slot.site.is_stale:
+                    await drawing.draw(self._session, slot.site)
             except ModgateError:
                 slot.site.tree = None  # The chain has named the mod.
-            self._publish(slot)
+            slot.shown, slot.elements = await asyncio.to_thread(_as_shown, replace(slot.site))
+            self._changed()
             frames = frames + 1 if slot.site.is_stale else 0
             if frames == _LOOPING_FRAMES:
                 self._session.report(slot.mod, "loop", f"{slot.mod} redraws in a loop, so it is being held back.")
-            await asyncio.sleep(min(2, max(FRAME_SECONDS, (time.thread_time() - started) * _REST_FOR_WORK)))
-
-    def _publish(self, slot: _Slot) -> None:
-        site, tree = slot.site, slot.site.tree
-        is_untouched = tree == trees.ENGINE and site.passed_props == site.e["props"]
-        if tree and site.e["component"] in sites.MIRRORED and not is_untouched:
-            tree = _filled(tree, sites.stand_in(site.e["component"], site.passed_props) or trees.ENGINE)
-        slot.elements = {}
-        slot.shown = _for_surface(tree, slot.elements, Counter()) if tree and tree["type"] != "engine" else None
-        self._changed()
+            await asyncio.sleep(min(2, max(FRAME_SECONDS, (time.process_time() - started) * _REST_FOR_WORK)))
 
     def _changed(self) -> None:
         if self.surfaces and self._next_show is None:
@@ -238,6 +236,15 @@ class Screen:
 
 def _line(text: str, length: int) -> str:
     return " ".join(printable(text[:length]).splitlines())
+
+
+def _as_shown(site: Site) -> tuple[Tree | None, dict[str, Tree]]:
+    """The site's tree as a surface gets it, and the element behind each of its handles."""
+    tree, elements = site.tree, dict[str, Tree]()
+    is_untouched = tree == trees.ENGINE and site.passed_props == site.e["props"]
+    if tree and site.e["component"] in sites.MIRRORED and not is_untouched:
+        tree = _filled(tree, sites.stand_in(site.e["component"], site.passed_props) or trees.ENGINE)
+    return _for_surface(tree, elements, Counter()) if tree and tree["type"] != "engine" else None, elements
 
 
 def _filled(node: Tree, stand_in: Tree) -> Tree:
