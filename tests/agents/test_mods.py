@@ -86,11 +86,13 @@ def test_a_mod_added_after_install_has_the_abilities_that_the_host_declares(host
     assert len(run.saw) == len(script), run
     assert "GREETING" in run.saw[4]
     assert (project / "file.txt").read_text() == "new\n"
+    # DeepSeek Harness sends its own log beside the messages, with the prompt as it was typed.
+    for_model = json.dumps([request | {"dsh_session_log": None} for request in run.requests])
     seen = {
         "deny": "the probe denies call 3" in run.saw[2] and not (project / "denied").exists(),
         "rewrite input": (project / "rewritten").exists() and not (project / "original").exists(),
         "rewrite result": "LOUD" in run.saw[1] and "quiet" not in run.saw[1],
-        "rewrite prompt": "Do NEW-PROMPT." in run.sent and "Do OLD-PROMPT." not in run.sent,
+        "rewrite prompt": "Do NEW-PROMPT." in for_model and "Do OLD-PROMPT." not in for_model,
         "context": "PROMPT-CONTEXT" in run.sent and "TOOL-CONTEXT" in run.sent,
         "continue": "GO-ON" in run.sent,
     }

@@ -135,5 +135,7 @@ HOST = Host(
     gaps=(
         "If `modgate.mjs` is removed or damaged, the harness warns and runs unguarded.",
         "It has no project or managed settings, and `--patch` can remove the plugin.",
+        "It logs a prompt before plugins see it, and sends that log to the provider. A rewrite changes only what the "
+        "model reads.",
     ),
 )
