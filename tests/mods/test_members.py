@@ -1,5 +1,6 @@
 """The members that have no effect of their own on the machine, and those that an agent serves."""
 
+import os
 import sqlite3
 import subprocess
 import time
@@ -204,3 +205,38 @@ def test_lines_reach_the_hosts_log_and_panes_wait_for_a_surface(world):
     assert (opened["isPlaced"], [pane["id"] for pane in listed], closed) == (False, ["p"], [])
     kinds = [(note.kind, note.text) for note in world.agent.notes]
     assert kinds == [("log", "l"), ("toast", "t"), ("status", "s"), ("notice", "n")]
+
+
+def test_the_machine_is_described_and_secrets_are_masked_on_request(world, project):
+    token = "ghp_" + "a1B2c3D4e5F6" * 3
+    machine, masked, variables = world.value(f"""
+        $.session.waitUntil(Promise.resolve())
+        return [await $.session.machine(), await $.session.redact('key {token}'), await $.process.hookEnv()]""")
+    assert machine["sysname"] == os.uname().sysname
+    assert masked.startswith("key ")
+    assert token not in masked
+    assert variables == {"CLAUDE_PLUGIN_ROOT": str(world.home / "mods/probe"), "CLAUDE_PROJECT_DIR": str(project)}
+
+
+def test_a_mod_hears_of_a_surface_and_uses_it(world):
+    source = """
+        on('session.attach', async ($, e, next) => { $.ui.log(`on ${await $.session.surface()}`); return next(e) })
+        on('session.detach', async ($, e, next) => { $.ui.log(`on ${await $.session.surface()}`); return next(e) })
+        on('ui.render', { component: 'badge' }, ($, e) => h('Text', {}, e.props.word))
+        on('command.run', async $ => ({ seen: [
+          await $.ui.open({ id: 'p' }), await $.ui.focus({ requestId: 'p', key: 'k' }),
+          (await $.ui.panes())[0].isFocused, 'deny' in await $.ui.scroll({ to: 'end', in: 'p' }),
+          await $.ui.cancelNotify('k'),
+          (await $.ui.render({ plugin: 'a', component: 'badge', props: { word: 'w' } })).children,
+        ] }))"""
+    session = world.start(world.mod("a", source))
+    terminal = world.attach()
+    eventually(lambda: world.agent.lines() == ["on terminal"])
+    assert world.command("go")["seen"] == [{"isPlaced": True}, {}, True, True, {"isSent": False}, ["w"]]
+    world.do(session.screen.detach, terminal)
+    eventually(lambda: world.agent.lines() == ["on terminal", "on null"])
+
+
+def test_a_mod_describes_another_mods_command(world):
+    hide = world.mod("hide", "on('command.describe', async ($, e, next) => ({ ...(await next(e)), isHidden: true }))")
+    assert world.start(hide, world.mod("box", TOOLBOX)).commands["hello"]["isHidden"] is True
