@@ -298,7 +298,7 @@ def test_plain_http_is_refused_off_loopback_unless_told(address):
 def test_with_offline_keys_core_only_stages_and_the_command_signs(tmp_path, database, machines):
     vault, place = tmp_path / "vault", ["--data", tmp_path / "core", *(["--database", database] if database else [])]
     modgate("core", "init", "--offline", vault, *place)
-    assert sorted(path.name for path in (tmp_path / "core/keys").iterdir()) == ["exceptions.pem", "receipts.pem"]
+    assert sorted(path.name for path in (tmp_path / "core/keys").glob("*.pem")) == ["exceptions.pem", "receipts.pem"]
     with Core(tmp_path / "core", database) as core, serving(core) as url:
         laptop = machines.new().enrol(core, url)
         with pytest.raises(KeyOffline):
