@@ -168,8 +168,12 @@ def test_a_draft_does_not_undo_what_was_published_meanwhile(core, admin):
 
 
 def test_an_edit_keeps_the_bundles_mods(core, admin):
-    manifest = ModFile(content=b'{"name": "hello"}', executable=False)
-    mods = {"hello": Mod(files={".claude-plugin/plugin.json": manifest})}
+    hello = {
+        ".claude-plugin/plugin.json": b'{"name": "hello"}',
+        "hooks/hooks.json": b'{"modules": ["./register.ts"]}',
+        "hooks/register.ts": b"export function register(on) {}",
+    }
+    mods = {"hello": Mod(files={path: ModFile(content=text, executable=False) for path, text in hello.items()})}
     files = {"acme.rego": rule(), "bundle.toml": 'required_mods = ["hello"]\n'}
     core.policies.publish(CONSOLE, "default", Source(files=files, include_default=False, mods=mods))
     admin.get(EDITOR).press("Save and review", text=rule("helm")).press("Publish", message="No helm")
