@@ -14,7 +14,7 @@ from modgate_adapter.ui.app import ModgateApp
 from tests.product import send, verdict
 
 REPOSITORY = Path(__file__).parents[2]
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 60
 ASKED = "git push --force origin topic"
 """Only ever sent to the gate."""
 

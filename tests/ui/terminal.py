@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from tests.agents.recipes import CODEX_SETTINGS
 
-PATIENCE_SECONDS = 40
+PATIENCE_SECONDS = 90
 AGENT, UI = "work:0.0", "work:0.1"
 
 

@@ -17,6 +17,7 @@ from modgate_adapter.guard import Guard
 from modgate_adapter.home import Home
 
 MAX_THREADS = 64
+SWITCH_SECONDS = 0.0002
 
 
 def main() -> None:
@@ -44,5 +45,7 @@ async def _serve(guard: Guard, listener: socket.socket, lock: int) -> None:
     loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, server.stop)
+    # A call waits this long, many times over, for a thread that is busy with a large tree or payload.
+    sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # What is imported lives for ever; scanning it would pause a call.
     await server.run()

@@ -109,14 +109,16 @@ class Frame(VerticalScroll, can_focus=False):
 
     async def _keep(self, session: str, sites: Sequence[Site], size: tuple[int, int]) -> None:
         """Have a view of each of these sites, in this order."""
+        wanted = {(session, site["site"]) for site in sites}
         known = {(view.session, view.site["site"]): view for view in self.views}
+        if gone := [view for name, view in known.items() if name not in wanted]:
+            await self.remove_children(gone)
         for at, site in enumerate(sites):
-            if view := known.pop((session, site["site"]), None):
+            if view := known.get((session, site["site"])):
                 view.follow(site, size)
             else:
                 place = at if at < len(self.children) else None
                 await self.mount(SiteView(self._link, session, site, size), before=place)
-        await self.remove_children(list(known.values()))
 
 
 class PaneFrame(Frame):
@@ -184,7 +186,7 @@ class PaneFrame(Frame):
         if front["title"].lower() != front["mod"]:
             title.append(" · ").append(line(front["title"], f"bold {colours.TEXT}"))
         self.border_title, self.border_subtitle = title, "close"
-        tabs = Content("")
+        tabs = Content.styled("mods ", colours.MUTED)
         for at, pane in enumerate(self._panes):
             look = Style.parse(f"bold on {colours.PANEL}" if pane is front else colours.MUTED)
             label = Content(f" {line(pane['title']).plain[:20]} ")

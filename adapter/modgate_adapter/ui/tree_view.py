@@ -27,6 +27,8 @@ from modgate_engine.mods.surface import Tree
 ECHO_SECONDS = 0.5
 """A mod draws what was typed a little later. Until the typing rests this long, its `value` may be out of date."""
 
+MAX_REST_SECONDS = 2
+
 _CURSOR = Style(color=colours.BACKGROUND, bgcolor=colours.BLUE, bold=True, dim=False, reverse=False)
 _CAP = Style(color=colours.BLUE)
 
@@ -163,6 +165,7 @@ class TreeView(Widget, can_focus=True):
             self._stale.clear()
             tree = await self._source()
             typed = {name: draft.text for name, draft in self._drafts.items()}
+            started = time.monotonic()
             self.canvas = await asyncio.to_thread(draw, tree, *self._size_given, typed)
             self.styles.height = self.canvas.height
             if self.cursor is None:
@@ -171,6 +174,7 @@ class TreeView(Widget, can_focus=True):
             self._place_editor()
             self._follow_values()
             self._picture.refresh()
+            await asyncio.sleep(min(time.monotonic() - started, MAX_REST_SECONDS))  # Leaves the agent half a core.
 
     def _move_to(self, control: Control | None) -> None:
         self._cursor_name = control.name if control else ""

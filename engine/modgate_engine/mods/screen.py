@@ -27,6 +27,7 @@ FRAME_SECONDS = 0.1
 _LOOPING_FRAMES = 20
 _REST_FOR_WORK = 5
 """After a drawing, a site rests this many times the processor time that it took."""
+_REST_FOR_LOOPING_WORK = 25
 
 
 @dataclass(eq=False)
@@ -202,9 +203,11 @@ class Screen:
             slot.shown, slot.elements = await asyncio.to_thread(_as_shown, replace(slot.site))
             self._changed()
             frames = frames + 1 if slot.site.is_stale else 0
-            if frames == _LOOPING_FRAMES:
+            work = time.process_time() - started
+            rest = min(5, work * _REST_FOR_LOOPING_WORK) if frames > 1 else min(2, work * _REST_FOR_WORK)
+            if frames == _LOOPING_FRAMES or (frames > 2 and rest > 2):
                 self._session.report(slot.mod, "loop", f"{slot.mod} redraws in a loop, so it is being held back.")
-            await asyncio.sleep(min(2, max(FRAME_SECONDS, (time.process_time() - started) * _REST_FOR_WORK)))
+            await asyncio.sleep(max(FRAME_SECONDS, rest))
 
     def _changed(self) -> None:
         if self.surfaces and self._next_show is None:
