@@ -1,4 +1,4 @@
-"""What a screen and a badly behaved mod cost a decision: `benchmarks/run screen`.
+"""What a screen and a badly behaved mod cost a decision: `python -m benchmarks.screen`.
 
 Each case is compared with the same mod and no screen, in rounds that take turns, so that other load falls on both.
 """

@@ -31,7 +31,8 @@ async def test_a_mods_words_stay_text_inside_its_frames(use_mod, codex):
         })
         on('command.run', () => ({ text: 'ran ' + words }))
         on('ui.render', { component: 'Pane' }, () =>
-          h('Box', { height: 1 }, h('Box', { position: 'absolute', top: -3, left: -3, height: 4 }, 'above\n\n\n   ' + markup)))
+          h('Box', { height: 1 },
+            h('Box', { position: 'absolute', top: -3, left: -3, height: 4 }, 'above\n\n\n   ' + markup)))
     """
     use_mod("[b]modgate", body)
     async with watching(size=(70, 50)) as person:
