@@ -31,11 +31,22 @@ _START = "import sys; sys.path[:] = sys.argv[2:]; from modgate_engine.child impo
 
 def compile_apart(pack: Pack) -> None:
     """Check and compile a pack in a throwaway process. Raises PolicyError, even if regopy crashes or hangs."""
+    try:
+        try:
+            _check_in_child(pack)
+        except _ChildDied:
+            # A refusal holds until the pack is edited, so a child that was killed from outside must not cause one.
+            _check_in_child(pack)
+    except _CannotStart:
+        raise
+    except EvaluationError as error:
+        raise PolicyError(f"the pack cannot be compiled: {error}") from None
+
+
+def _check_in_child(pack: Pack) -> None:
     child = _Child()
     try:
         child.call("check", (pack,), COMPILE_SECONDS)
-    except EvaluationError as error:
-        raise PolicyError(f"the pack cannot be compiled: {error}") from None
     finally:
         child.kill()
 
@@ -168,6 +179,10 @@ class ContainedGate:
         return child
 
 
+class _CannotStart(EvaluationError):
+    """The machine's fault, and no pack's."""
+
+
 class _ChildDied(EvaluationError):
     def __init__(self) -> None:
         super().__init__("the evaluator crashed")
@@ -188,7 +203,7 @@ class _Child:
                     cwd="/",
                 )
             except OSError as error:
-                raise EvaluationError(f"the evaluator cannot start: {error.strerror}") from None
+                raise _CannotStart(f"the evaluator cannot start: {error.strerror}") from None
             self._connection = Connection(ours.detach())
         self._poll = select.poll()
         self._poll.register(self._connection.fileno(), select.POLLIN)

@@ -115,6 +115,12 @@ def source_paths(folder: str | os.PathLike[str]) -> list[str]:
     return sorted(paths)
 
 
+def rule_package(source: str) -> str | None:
+    """The package in which the gate looks for a module's findings, as it is written."""
+    found = _RULE_PACKAGE.search(source)
+    return found[1] if found else None
+
+
 def _walk(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
     try:
         status = os.stat(folder)
@@ -150,9 +156,7 @@ def _raised_module(rules: Mapping[str, str]) -> str:
     lines = ["package modgate.raised"]
     for effect in ("deny", "ask", "warn"):
         defines = re.compile(rf"^\s*{effect}\b", re.MULTILINE)
-        packages = {
-            found[1] for text in rules.values() if defines.search(text) and (found := _RULE_PACKAGE.search(text))
-        }
+        packages = {name for text in rules.values() if defines.search(text) and (name := rule_package(text))}
         lines += [
             f"{effect} contains found if {{\n\tsome found in data.{name}.{effect}\n}}" for name in sorted(packages)
         ]

@@ -12,7 +12,7 @@ from modgate_engine.rego.checks import findings, settings, shapes
 from modgate_engine.rego.checks.flow import Flow
 from modgate_engine.rego.checks.problems import Problem
 from modgate_engine.rego.checks.program import Program
-from modgate_engine.rego.pack import DECISION_FILE, RAISED_FILE, Pack
+from modgate_engine.rego.pack import DECISION_FILE, RAISED_FILE, Pack, rule_package
 from modgate_engine.rego.syntax.parser import parse
 from modgate_engine.rego.syntax.tokens import RegoSyntaxError
 from modgate_engine.rego.syntax.tree import Module
@@ -43,7 +43,7 @@ def problems(pack: Pack) -> tuple[Problem, ...]:
         file = modules[0].file if modules else "data.json"
         return (Problem(file, 1, "the pack's rules or data are nested too deeply; flatten them"),)
     found += [*flow.problems, *filter(None, flow.doubts.values()), *flow.program.conflicts()]
-    found += [*findings.problems(flow), *_unread_files(pack)]
+    found += [*findings.problems(flow), *_unread_files(pack), *_unread_packages(modules, pack)]
     ids = findings.ids(shapes.union(*(given for _, given in findings.raised(flow))))
     return tuple(sorted({*found, *settings.problems(pack, ids)}))
 
@@ -72,6 +72,19 @@ def _follow(modules: list[Module], pack: Pack) -> Flow:
     flow = Flow(Program(modules, pack.data), shapes.of_schema(schema, "input"))
     flow.run()
     return flow
+
+
+def _unread_packages(modules: list[Module], pack: Pack) -> Iterator[Problem]:
+    """Packages under `modgate.rules` that are spelt in a way by which the gate would not find them."""
+    for module in modules:
+        if module.package[:2] != findings.RULES_PACKAGE:
+            continue
+        try:
+            found = parse(module.file, f"package {rule_package(pack.modules[module.file])}").package
+        except RegoSyntaxError:
+            found = ()
+        if found != module.package:
+            yield Problem(module.file, module.line, "this spelling is not read; write `package modgate.rules.NAME`")
 
 
 def _unread_files(pack: Pack) -> Iterator[Problem]:

@@ -1,0 +1,36 @@
+import pytest
+
+from modgate_engine import Event, Gate, Pack, PolicyError, StaticWorkspace, contained
+from tests.gate import rule
+
+
+def with_package(package):
+    return Pack.of({"a.rego": rule("a").replace("modgate.rules.a", package)})
+
+
+@pytest.mark.parametrize("package", ["modgate.rules", "modgate.rules.a.b", 'modgate.rules["my-team"]'])
+def test_a_rule_fires_in_any_package_under_the_rules(package):
+    event = Event("Bash", {"command": "kubectl"}, cwd="/home/dev/project")
+    decision = Gate(with_package(package)).decide(event, StaticWorkspace("/home/dev", "/home/dev/project"))
+    assert [finding.id for finding in decision.findings] == ["acme.a"]
+
+
+@pytest.mark.parametrize("package", ['modgate["rules"].a', 'modgate.rules["my team"]', "modgate.rules .a"])
+def test_a_package_that_the_gate_would_not_find_is_refused(package):
+    with pytest.raises(PolicyError, match=r"a\.rego:1: "):
+        Gate(with_package(package))
+
+
+def test_a_compiler_that_is_killed_once_does_not_refuse_the_pack(monkeypatch):
+    started = []
+
+    class FirstIsKilled(contained._Child):
+        def __init__(self):
+            super().__init__()
+            started.append(self)
+            if len(started) == 1:
+                self._process.kill()
+
+    monkeypatch.setattr(contained, "_Child", FirstIsKilled)
+    contained.compile_apart(with_package("modgate.rules.a"))
+    assert len(started) == 2
