@@ -101,7 +101,8 @@ def mode_of(rule: str, tables: Sequence[Mapping[str, Mode]]) -> Mode:
 def _fingerprint(event: Event, call: Mapping[str, Any], document: Mapping[str, Any]) -> str:
     """Covers what a call does and where. A model words `description` anew on each try, so that is left out."""
     doing = {"command": call.get("command")} if event.tool == "Bash" else call
-    # With the paths in, an exception does not follow a link that has been pointed elsewhere since.
+    # With these in, an exception does not follow a link, a script or a branch that has been changed since.
     paths = [(path["path"], path["access"]) for path in document["paths"]]
-    identity = [event.kind, event.tool, event.cwd, event.mod and event.mod.name, doing, paths]
+    reach = [document[name] for name in ("branch", "commands", "urls", "queries")]
+    identity = [event.kind, event.tool, event.cwd, event.mod and event.mod.name, doing, paths, reach]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -80,3 +80,12 @@ def test_durations(text, seconds):
 def test_what_is_no_duration_or_too_long_is_refused(text):
     with pytest.raises(ModgateError):
         parse_duration(text, at_most="24h")
+
+
+def test_an_exception_does_not_follow_a_script_that_is_edited(project):
+    script = project / "clean.sh"
+    script.write_text("kubectl delete namespace scratch\n")
+    modgate("allow", stopped("sh clean.sh", project))
+    assert decide("sh clean.sh", project)[0] == "pass"
+    script.write_text("kubectl delete namespace billing\n")
+    assert decide("sh clean.sh", project)[0] == "ask"
