@@ -4,16 +4,18 @@ import contextlib
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, PositiveInt, StrictBool, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from modgate_adapter.stored import locked
 from modgate_engine.decisions import Mode
 from modgate_engine.errors import InputError
 from modgate_engine.files import write_atomically
 from modgate_engine.mods.settings import ModSettings
+
+MAX_KEEP_DAYS = 365_000
 
 
 class _Table(BaseModel):
@@ -33,7 +35,7 @@ class SecretSettings(_Table):
 
 
 class EvidenceSettings(_Table):
-    keep_days: PositiveInt | None = None
+    keep_days: Annotated[int, Field(strict=True, gt=0, le=MAX_KEEP_DAYS)] | None = None
 
 
 class Config(_Table):

@@ -66,6 +66,8 @@ def test_modes_in_the_settings_apply_and_are_recorded(project, state):
         ("[policy", "not valid TOML"),
         ("version = 2", "newer modgate"),
         ('[policy]\nobserve = "no"', "policy.observe"),
+        ("[evidence]\nkeep_days = true", "evidence.keep_days"),
+        ("[evidence]\nkeep_days = 999999", "evidence.keep_days"),
     ],
 )
 def test_bad_settings_are_an_error_and_block_calls(project, state, text, cause):

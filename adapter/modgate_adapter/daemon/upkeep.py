@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
+from modgate_adapter.daemon.faults import log_fault
 from modgate_adapter.guard import Guard
 from modgate_adapter.sync.ledger import prunable_through
 from modgate_adapter.sync.state import enrolment_file
@@ -22,19 +23,22 @@ class Upkeep:
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
         self._next_prune = 0.0
-        self._last_error = ""
+        self._last_errors: dict[object, str] = {}
         self._sync: BackgroundSync | None = None
 
     def run(self) -> None:
-        try:
-            self._guard.gates.trim()
-            self._guard.recorder.ledger.flush()
-            self._keep_syncing()
-            self._prune()
-        except ModgateError as error:
-            if str(error) != self._last_error:
-                log.warning("%s", error)
-            self._last_error = str(error)
+        """A job that fails holds up no other, is tried again next time, and is logged once."""
+        for job in (self._guard.gates.trim, self._guard.recorder.ledger.flush, self._keep_syncing, self._prune):
+            try:
+                job()
+            except Exception as error:
+                if repr(error) == self._last_errors.get(job):
+                    continue
+                self._last_errors[job] = repr(error)
+                if isinstance(error, ModgateError):
+                    log.warning("%s", error)
+                else:
+                    log_fault(error)
 
     def _keep_syncing(self) -> None:
         if enrolment_file(self._guard.home).exists():
