@@ -58,3 +58,14 @@ def test_an_export_verifies_elsewhere_and_a_cut_tail_shows_against_a_kept_head(p
     assert "without the head" in verify(lines[:2], "--head", head, status=1)
     assert "no record" in verify([], status=1)
     assert "--key" in modgate("evidence", "verify", export, status=2).stderr
+
+
+def test_a_ledger_that_is_gone_fails_against_a_kept_head():
+    assert modgate_json("evidence", "verify")["records"] == 0
+    assert "without the head" in modgate_json("evidence", "verify", "--head", "ab" * 32, status=1)["error"]
+
+
+def test_status_names_a_mode_that_reaches_no_rule(state):
+    modes = ["secrets.read", "git.*", "secrets.raed", "secrets", "gti.*"]
+    (state / "config.toml").write_text("[policy.modes]\n" + "".join(f'"{name}" = "ask"\n' for name in modes))
+    assert modgate_json("status")["unused_modes"] == modes[2:]

@@ -13,6 +13,7 @@ from modgate_adapter.cli.output import AsJson, complain, print_json, say
 from modgate_adapter.home import Home
 from modgate_adapter.recorder import Recorder
 from modgate_adapter.sync.ledger import countersigned_digest
+from modgate_adapter.sync.state import read_progress
 from modgate_engine.errors import InputError
 from modgate_engine.evidence import BadRecord, Head, Replayer, VerificationError, verify_evidence
 from modgate_engine.exports import Verified, is_export, verify_export
@@ -74,6 +75,10 @@ def verify(
     home = Home.from_environment()
     ledger = Ledger(home.ledger)
     if file is None and not chain and not ledger.paths():
+        if kept := head or next((one.digest for one in read_progress(home).countersigned.values()), None):
+            error = f"the ledger is empty, without the head {kept}"
+            _report({"ok": False, "record": None, "error": error}, f"FAILED: {error}", as_json)
+            raise typer.Exit(1)
         _report({"ok": True, "records": 0, "head": None}, "Nothing is recorded yet.", as_json)
         return
     public_key = _public_key(home, pem)

@@ -11,11 +11,13 @@ from modgate_adapter.cli import fleet
 from modgate_adapter.cli.output import AsJson, print_json, say
 from modgate_adapter.daemon.control import daemon_status
 from modgate_adapter.exceptions import Exceptions, exceptions_file, when
+from modgate_adapter.gates import Policy
 from modgate_adapter.guard import Guard
 from modgate_adapter.home import Home
 from modgate_adapter.hosts import HOSTS
 from modgate_adapter.layers import Layers
 from modgate_engine.errors import ModgateError
+from modgate_engine.gate import mode_of
 from modgate_engine.ledger import Ledger
 
 Row = tuple[str, str]
@@ -87,7 +89,20 @@ def _policy(guard: Guard) -> Section:
     rows = [("Policy", ", ".join(f"{name} {digest[:12]}" for name, digest in layers.items()) + f"; {profile} profile")]
     if untrusted:
         rows.append(("Untrusted", f"{untrusted} has a policy that does not run until `modgate policy trust`."))
-    return {"layers": layers, "profile": profile, "untrusted_project": untrusted, "problems": problems}, rows
+    unused = _unused_modes(policy)
+    rows += [("Unused", f"config.toml sets a mode for `{name}`, which is no rule here.") for name in unused]
+    fields = {"layers": layers, "profile": profile, "untrusted_project": untrusted, "unused_modes": unused}
+    return {**fields, "problems": problems}, rows
+
+
+def _unused_modes(policy: Policy) -> list[str]:
+    """No error, since such a mode may be meant for another project's rule."""
+    if not policy.modes:
+        return []
+    from modgate_engine.rego.catalogue import catalogue
+
+    ids = {entry.id for pack in policy.packs for entry in catalogue(pack)}
+    return [name for name in policy.modes if all(mode_of(rule, [{name: "off"}]) != "off" for rule in ids)]
 
 
 def _daemon(guard: Guard) -> Section:
