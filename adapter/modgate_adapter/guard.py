@@ -8,6 +8,7 @@ import modgate_engine
 import modgate_policy
 import modgate_signing
 from modgate_adapter.config import read_config
+from modgate_adapter.daemon.faults import log_fault
 from modgate_adapter.exceptions import Exceptions, exceptions_file
 from modgate_adapter.gates import Gates, Policy
 from modgate_adapter.home import Home
@@ -112,6 +113,10 @@ class Guard:
                 decision = decision.excepting(self.exceptions(), time.time())
         except ModgateError as error:
             return self._deliver(Decision.failure(str(error), "Ask the user to put this right."), can_ask), []
+        except Exception as error:
+            log_fault(error)
+            failure = Decision.failure(f"The gate failed with {type(error).__name__}.", "Ask the user to report this.")
+            return self._deliver(failure, can_ask), []
         ruling = replace(self._deliver(decision, can_ask), problems=problems)
         if untrusted:
             note = f"{untrusted}/{PROJECT_LAYER} does not run until you read it and run `modgate policy trust` there."

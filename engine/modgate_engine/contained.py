@@ -216,6 +216,8 @@ class _Child:
     def send(self, method: str, arguments: tuple[object, ...], seconds: float) -> None:
         try:
             self._connection.send((method, arguments, seconds))
+        except RecursionError:
+            raise EvaluationError("its input is nested too deeply") from None
         except OSError:
             self.kill()
             raise _ChildDied from None

@@ -23,6 +23,7 @@ def test_an_unreadable_payload_blocks_with_its_cause_and_is_recorded(project):
         (call | {"cwd": ["/"]}, "`cwd`"),
         (call | {"tool_input": {"command": 7}}, "command"),
         (call | {"tool_input": {}}, "command"),
+        (json.dumps(call).replace('"ls"', '"ls", "deep": ' + "[" * 700 + "]" * 700).encode(), "nested too deeply"),
     ]
     for payload, cause in causes:
         effect, reason = verdict(send(payload))
@@ -75,3 +76,9 @@ def test_secrets_and_contents_reach_no_file(project, state):
     assert len(records) == 6
     assert secret not in json.dumps(records)
     assert not [path for path in state.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
+
+
+def test_a_number_too_large_for_a_float_leaves_a_record_that_is_json(project):
+    call = json.dumps(tool_call(project, "mcp__sheet__set", values=0)).replace('"values": 0', '"values": [1e999, NaN]')
+    assert verdict(send(call.encode()))[0] == "pass"
+    assert modgate_json("log")[0]["call"]["input"] == {"values": ["inf", "nan"]}

@@ -1,5 +1,7 @@
 import pytest
 
+from modgate_adapter.guard import Guard
+from modgate_adapter.home import Home
 from modgate_engine import Event, Gate, Pack, PolicyError, StaticWorkspace, contained
 from tests.gate import rule
 
@@ -34,3 +36,15 @@ def test_a_compiler_that_is_killed_once_does_not_refuse_the_pack(monkeypatch):
     monkeypatch.setattr(contained, "_Child", FirstIsKilled)
     contained.compile_apart(with_package("modgate.rules.a"))
     assert len(started) == 2
+
+
+def test_a_fault_of_modgates_own_is_a_recorded_deny_that_does_not_quote_the_call(project, monkeypatch, caplog):
+    def fail(policy):
+        raise ValueError("hunter" + "2")
+
+    with Guard(Home.from_environment()) as guard:
+        monkeypatch.setattr(guard.gates, "get", fail)
+        ruling = guard.decide(Event("Bash", {"command": "ls"}, cwd=str(project)), can_ask=True)
+        record = guard.recorder.ledger.find(ruling.id)
+    assert (record.delivered, record.decision.findings[0].reason) == ("deny", "The gate failed with ValueError.")
+    assert "hunter2" not in caplog.text

@@ -6,6 +6,7 @@ they leave alone what cannot be a secret: paths, variable references, flags and 
 """
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -80,6 +81,8 @@ def _redact_value(value: Any, secret: bool) -> Any:
         return [_redact_value(item, secret) for item in value]
     if secret and isinstance(value, int | float) and could_be_secret(str(value)):
         return REDACTED
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # Python reads 1e999 as infinity, which JSON cannot hold.
     return value
 
 
