@@ -56,6 +56,7 @@ def test_modes_in_the_settings_apply_and_are_recorded(project, state):
     (state / "config.toml").write_bytes(b'\xef\xbb\xbf# mine\r\n[policy.modes]\r\n"secrets.*" = "shadow"\r\n')
     assert decide("cat .env", project)[0] == "pass"
     assert modgate_json("log")[0]["layers"][0]["modes"] == {"secrets.read": "shadow"}
+    assert "[secrets.read (shadow)]" in modgate("log").stdout
 
 
 @pytest.mark.parametrize(

@@ -65,6 +65,8 @@ def log_line(record: Record) -> str:
     if record.action:
         return f"{'-':<4}  {one_line(record.summary, 120)}"
     notes = sorted({finding.id for finding in record.decision.findings})
+    modes = {rule: mode for layer in record.decision.layers for rule, mode in layer.modes.items()}
+    notes += [f"{rule} (shadow)" for rule in sorted(modes) if modes[rule] == "shadow"]
     notes += ["exception"] * bool(record.decision.exceptions)
     notes += [f"not stopped: {record.override}"] * bool(record.override)
     actor = f"mod {record.mod.name}" if record.mod else record.host

@@ -43,7 +43,7 @@ def show(report: Replay, layer: str) -> None:
     for unknown in report.unknown:
         say(f"{unknown.record.id}  cannot tell   {_line(unknown.record)}  ({unknown.reason})")
     counts = f"{report.changed} would change, {report.unchanged} would not, {report.cannot_tell} cannot tell"
-    say(f"Of {report.total} decisions, with this pack as the {layer} layer: {counts}.")
+    say(f"Of {report.total} decision{'s' * (report.total != 1)}, with this pack as the {layer} layer: {counts}.")
     for (before, after), count in report.effects.most_common():
         say(f"{count:>6}  {before} -> {after}")
     for sign, counter in (("+", report.added), ("-", report.removed)):
