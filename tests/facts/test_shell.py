@@ -38,6 +38,43 @@ def test_every_command_that_would_run_is_found(command, expected):
 
 
 @pytest.mark.parametrize(
+    ("before", "names"),
+    [
+        ("if a; then x=1; elif b; then x=2; else x=3; fi", "1 2 3"),
+        ("x=1; if a; then x=2; fi", "1 2"),
+        ("x=1; if a; then x=2; else x=3; fi", "2 3"),
+        ("x=1; if a; then x=2; exit 1; fi", "1"),
+        ("if a; then x=1; fi; x=2", "2"),
+        ("if a; then if b; then x=1; else x=2; fi; else x=3; fi", "1 2 3"),
+        ("if a; then y=1; else y=2; fi; x=n$y", "n1 n2"),
+        ("f() { if a; then x=1; else x=2; fi; }; f", "1 2"),
+        ("x=1; case $Y in a) x=2;; b) x=3;; esac", "1 2 3"),
+        ("x=1; case $Y in a) x=2;; *) x=3;; esac", "2 3"),
+        ("x=1; case b in a) x=2;; b) x=3;; esac", "3"),
+        ("a && x=1 || x=2", "1 2"),
+        ("x=1; a && export x=2", "1 2"),
+        ("x=1 && x=2", "2"),
+        ("if a; then cd b; else cd c; fi; x=1", "b/1 c/1"),
+        (f"case $Y in {' '.join(f'{n}) x={n};;' for n in range(10))} esac", "9 8 7 6 5 4 3 $x"),
+    ],
+)
+def test_each_value_that_a_branch_may_leave_is_followed(before, names):
+    found = {path.removeprefix(f"{PROJECT}/") for _, path in paths(read(f"{before}; rm $x"))}
+    assert found == set(names.split())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python -c \"import os\nif a: x = '/a'\nelif b: x = '/b'\nelse: x = '/c'\nos.remove(x)\"",
+        "node -e \"if (a) x = '/a'; else if (b) x = '/b'; else x = '/c'; fs.rmSync(x)\"",
+    ],
+)
+def test_branches_of_inline_code_are_followed_too(command):
+    assert {path for _, path in paths(read(command))} == {"/a", "/b", "/c"}
+
+
+@pytest.mark.parametrize(
     ("command", "expected"),
     [
         ("a <<EOF | b && c\nx\nEOF\nd", "a b c d"),

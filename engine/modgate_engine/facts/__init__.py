@@ -54,10 +54,11 @@ def facts(event: Event, workspace: Workspace) -> Facts:
     trace = Trace(workspace)
     cwd = os.path.join(workspace.root, well_formed(event.cwd).replace("\0", ""))
     try:
-        read_event(event, Scope(trace, cwd))
+        for _ in trace.each_reading():
+            read_event(event, Scope(trace, cwd))
     except LimitReached as limit:
         trace.cannot_resolve("limit", str(limit))
     except RecursionError:
         trace.cannot_resolve("limit", f"nested more than {limits.NESTING} deep")
-    texts = {kind: trace.texts.get(kind, []) for kind in TEXT_KINDS}
+    texts = {kind: list(dict.fromkeys(trace.texts.get(kind, ()))) for kind in TEXT_KINDS}
     return Facts(document(event, trace), recorded_call(event, trace), texts)

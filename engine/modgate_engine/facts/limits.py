@@ -3,6 +3,7 @@
 NESTING = 100  # a shell or a script within a shell counts as two or three
 SHELL_CHARACTERS = 4_000_000  # not counting heredocs
 STEPS = 50_000  # commands followed, with loops and functions unrolled
+READINGS = 8  # values that branches may leave in one variable; the call is read once for each
 FACTS = 5_000  # distinct commands, paths, addresses, variables and statements
 WORDS = 500_000
 EXPANDED_CHARACTERS = 64_000_000

@@ -99,6 +99,13 @@ class Value:
                 source.copy = copy
 
 
+@dataclass(frozen=True, slots=True)
+class Either:
+    """The values that a variable may have after a condition."""
+
+    options: tuple[list[Value], ...]
+
+
 EMPTY = Value("")
 GAP = "$?"
 _SURROGATE = re.compile("[\ud800-\udfff]")

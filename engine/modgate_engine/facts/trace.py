@@ -3,10 +3,10 @@
 import os
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from modgate_engine.events import Access
@@ -15,6 +15,7 @@ from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import (
     EMPTY,
     Command,
+    Either,
     Extent,
     File,
     How,
@@ -27,6 +28,8 @@ from modgate_engine.facts.model import (
     unknown,
 )
 from modgate_engine.facts.workspace import Workspace
+
+_Option = TypeVar("_Option")
 
 _URL = re.compile(r"(?:([a-zA-Z][\w+.-]*)://)?(?:[^/?#\\]*@)?(\[[^\]/]*\]|[^/:?#\\]*)(?::[^/?#]*)?([^?#]*)")
 _EVERYTHING = re.compile(r"(?:/(?:\*+|\.\*|\*\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
@@ -53,6 +56,19 @@ class Trace:
     steps: int = 0
     words: int = 0
     characters: int = 0
+    reading: int = 0
+    readings: int = 1
+
+    def choose(self, options: Sequence[_Option]) -> _Option:
+        """This reading's pick of what branches may have left. The call is read again until each has had its turn."""
+        self.readings = max(self.readings, min(len(options), limits.READINGS))
+        return options[min(self.reading, len(options) - 1)]
+
+    def each_reading(self) -> Iterator[int]:
+        while self.reading < self.readings:
+            self.written, self.links, self.made = {}, {}, set()
+            yield self.reading
+            self.reading += 1
 
     def cannot_resolve(self, kind: str, text: str) -> None:
         self.unresolved[kind, text] = None
@@ -87,7 +103,7 @@ class Scope:
 
     trace: Trace
     cwd: str
-    variables: ChainMap[str, list[Value]] = field(default_factory=ChainMap)
+    variables: ChainMap[str, list[Value] | Either] = field(default_factory=ChainMap)
     functions: ChainMap[str, Any] = field(default_factory=ChainMap)
     arguments: list[Value] | None = None  # $0, $1, ...
     via: tuple[str, ...] = ()
@@ -208,7 +224,7 @@ class Scope:
 
     def lookup(self, name: str) -> list[Value]:
         if (assigned := self.variables.get(name)) is not None:
-            return assigned
+            return self.trace.choose(assigned.options) if isinstance(assigned, Either) else assigned
         home = self.trace.workspace.home
         match name:
             case "HOME":

@@ -6,6 +6,7 @@ from functools import cache
 
 from tree_sitter import Language, Node, Parser
 
+from modgate_engine.facts import limits
 from modgate_engine.facts.code.calls import Invocation, invoke
 from modgate_engine.facts.model import Value, joined, unknown
 from modgate_engine.facts.shell.words import text_of, unescape
@@ -27,6 +28,7 @@ _ARGUMENTS = re.compile(r"\([^()]*\)")
 _ALIAS = re.compile(r"\bimport +(\w+) +as +(\w+)|\bfrom +(\w+) +import +(\w+)(?: +as +(\w+))?")
 _FILLING = ("read", "append", "push", "update", "extend")
 _CHOOSES_BY_NAME = re.compile(rb"\bif\b.*(?:suffix|endswith|startswith|match|name)")
+_PATH_OR_COMMAND = re.compile(r"[.~]|[\w.$?-]*/|[a-z]+ +(?:[a-z]+ +)?[-/~]")
 _DEEPEST = 60
 _UNKNOWN = unknown()
 
@@ -42,6 +44,8 @@ class Reader:
         self._scope = scope
         self._names = {"sys.stdin": stdin, "process.stdin": stdin}
         self._aliases: dict[str, str] = {}
+        self._assigned: list[str] = []
+        self._options: dict[str, list[Value]] = {}  # what a name may hold after a condition
         self._depth = 0
 
     def read(self, text: str) -> Value:
@@ -74,6 +78,8 @@ class Reader:
             return self._member(node)
         if kind in _ASSIGNMENTS:
             return self._assignment(node, *_ASSIGNMENTS[kind])
+        if kind == "if_statement":
+            return self._if(node)
         children = node.named_children
         if kind.endswith("comprehension") or kind == "generator_expression":
             children = children[::-1]  # the loop names what the first part uses
@@ -92,6 +98,21 @@ class Reader:
             return _UNKNOWN
         return values[0] if len(values) == 1 else _mixed(values)
 
+    def _if(self, node: Node) -> Value:
+        outcomes: dict[str, list[Value]] = {}
+        for part in node.named_children:
+            start = len(self._assigned)
+            self._value(part)
+            for name in set(self._assigned[start:]):
+                outcomes.setdefault(name, []).extend(self._options.get(name) or [self._names[name]])
+        for name, (*earlier, last) in outcomes.items():
+            # Labels and messages are not worth another reading of the call.
+            telling = [value for value in earlier if value.sources or _PATH_OR_COMMAND.match(value.text)]
+            options = list({(value.text, value.sources): value for value in [last, *telling]}.values())
+            self._options[name] = options[: limits.READINGS]
+            self._names[name] = self._scope.trace.choose(options)
+        return _UNKNOWN
+
     def _fragment(self, node: Node) -> Value:
         if node.type in ("interpolation", "template_substitution"):
             return self._value(node.named_children[0] if node.named_children else None)
@@ -106,6 +127,8 @@ class Reader:
         for item in rounds:
             if target is not None and target.type == "identifier":
                 self._names[text_of(target)] = item
+                self._options.pop(text_of(target), None)
+                self._assigned.append(text_of(target))
             elif target is not None and "pattern" in target.type:
                 self._names |= {text_of(part): _mixed([item]) for part in target.named_children}
                 if item.known and target.named_children:  # the folder that `os.walk` gives first

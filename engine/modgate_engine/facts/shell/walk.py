@@ -11,8 +11,9 @@ from tree_sitter import Language, Node, Parser
 
 from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
-from modgate_engine.facts.model import EMPTY, Value, Variable, joined, unknown
+from modgate_engine.facts.model import EMPTY, Either, Value, Variable, joined, unknown
 from modgate_engine.facts.programs.run import run_program
+from modgate_engine.facts.shell.branches import ASSIGNMENTS, Branches, assigned_by, either, exits
 from modgate_engine.facts.shell.prepare import Heredoc, lines_of, prepare
 from modgate_engine.facts.shell.redirects import close_all, open_all
 from modgate_engine.facts.shell.words import expand, expand_whole, text_of
@@ -107,6 +108,8 @@ class _Shell:
                     scope.functions[text_of(name)] = _Function(self, body)
             case "for_statement":
                 return self._loop(node, scope, stdin)
+            case "if_statement":
+                return self._if(node, scope, stdin)
             case "case_statement":
                 return self._case(node, scope, stdin)
             case "subshell":
@@ -141,14 +144,22 @@ class _Shell:
                 waiting.append((part, redirects, piped if first else node.type == "pipeline"))
                 redirects = ()
         outputs: list[Value] = []
+        may_be_skipped = False
+        before: dict[str, list[list[Value] | Either]] = {}
         for number, (node, redirects, piped) in enumerate(stages):
             feeds_next = number + 1 < len(stages) and stages[number + 1][2]
             here = scope.child() if feeds_next else scope
             given = outputs.pop() if piped and outputs else stdin
+            for name in assigned_by(node) if may_be_skipped else ():
+                if (held := scope.variables.get(name)) is not None:
+                    before.setdefault(name, []).append(held)
+            may_be_skipped = may_be_skipped or node.type not in ASSIGNMENTS
             if node.type == "redirected_statement":
                 outputs.append(self._words([], here, given, redirects))
             else:
                 outputs.append(self._run(node, here, given, redirects))
+        for name, earlier in before.items():
+            scope.variables[name] = either(name, [scope.variables[name]], either(name, earlier, None))
         return joined(outputs)
 
     def _command(self, node: Node, scope: Scope, stdin: Value, redirects: Sequence[Node]) -> Value:
@@ -245,17 +256,39 @@ class _Shell:
             outputs.append(self.block(body, scope, stdin))
         return joined(outputs)
 
+    def _if(self, node: Node, scope: Scope, stdin: Value) -> Value:
+        condition: list[Node] = []
+        bodies: list[list[Node]] = []
+        for child in node.children:
+            if child.type in ("then", "elif_clause", "else_clause"):
+                bodies.append(child.named_children[:])
+            elif child.is_named:
+                (bodies[-1] if bodies else condition).append(child)
+        with scope.trace.deeper():
+            outputs = [self._run(child, scope, stdin) for child in condition]
+            branches = Branches(scope)
+            for body in bodies:
+                with branches.branch(leaves=exits(body)):
+                    outputs += [self._run(child, scope, stdin) for child in body]
+        branches.join(exhaustive=any(child.type == "else_clause" for child in node.children))
+        return joined(outputs)
+
     def _case(self, node: Node, scope: Scope, stdin: Value) -> Value:
         given = node.child_by_field_name("value")
         subject = expand_whole(given, scope, self) if given else unknown()
         certain = subject.known and not subject.sources and not subject.glob
         outputs = []
+        branches, exhaustive = Branches(scope), False
         for item in node.named_children:
             if item.type not in ("case_item", "ERROR"):
                 continue
             patterns = [expand_whole(child, scope, self) for child in item.children_by_field_name("value")]
-            if not certain or not patterns or any(not p.known or fnmatchcase(subject.text, p.text) for p in patterns):
-                outputs.append(self.block(item, scope, stdin))
+            matches = any(p.text == "*" or (certain and fnmatchcase(subject.text, p.text)) for p in patterns)
+            if matches or not certain or not patterns or not all(p.known for p in patterns):
+                exhaustive = exhaustive or matches
+                with branches.branch(leaves=exits(item.named_children)):
+                    outputs.append(self.block(item, scope, stdin))
+        branches.join(exhaustive=exhaustive)
         return joined(outputs)
 
     def _substitutions(self, node: Node, scope: Scope) -> None:

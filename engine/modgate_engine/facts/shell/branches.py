@@ -1,0 +1,78 @@
+"""What a shell may hold once the branches of a condition have come together again."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from tree_sitter import Node
+
+from modgate_engine.facts import limits
+from modgate_engine.facts.model import Either, Value, joined, unknown
+from modgate_engine.facts.shell.words import text_of
+from modgate_engine.facts.trace import Scope
+
+ASSIGNMENTS = ("variable_assignment", "variable_assignments", "declaration_command")
+
+
+class Branches:
+    """Each branch starts from the same variables and folder. `join` leaves the scope with all their outcomes."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._assigned: dict[str, list[list[Value] | Either]] = {}
+        self._folders: list[str] = []
+
+    @contextmanager
+    def branch(self, *, leaves: bool) -> Iterator[None]:
+        """One that `leaves` the script has no bearing on what follows."""
+        scope = self._scope
+        variables, folder = scope.variables, scope.cwd
+        scope.variables = variables.new_child()
+        yield
+        if not leaves:
+            self._folders.append(scope.cwd)
+            for name, held in scope.variables.maps[0].items():
+                self._assigned.setdefault(name, []).append(held)
+        scope.variables, scope.cwd = variables, folder
+
+    def join(self, *, exhaustive: bool) -> None:
+        scope = self._scope
+        for name, outcomes in self._assigned.items():
+            may_stay = not exhaustive or len(outcomes) < len(self._folders)
+            scope.variables[name] = either(name, outcomes, scope.variables.get(name) if may_stay else None)
+        folders = [*reversed(self._folders), *(() if exhaustive else (scope.cwd,))] or [scope.cwd]
+        folders = list(dict.fromkeys(folders))
+        if len(folders) > limits.READINGS:
+            folders[limits.READINGS - 1 :] = ["$PWD"]
+        scope.cwd = scope.trace.choose(folders)
+
+
+def either(
+    name: str, outcomes: list[list[Value] | Either], before: list[Value] | Either | None
+) -> list[Value] | Either:
+    """A variable that has one of these values, or still the one from before."""
+    options = [option for held in reversed(outcomes) for option in _options(held)]
+    # An empty value that a branch fills in is a placeholder, which scripts test for before they use it.
+    options += [option for option in _options(before) if any(value.text for value in option)]
+    distinct = list({tuple((value.text, value.sources) for value in option): option for option in options}.values())
+    if len(distinct) > limits.READINGS:
+        rest = [value for option in distinct[limits.READINGS - 1 :] for value in option]
+        distinct[limits.READINGS - 1 :] = [[unknown(joined(rest).sources, f"${name}")]]
+    return Either(tuple(distinct)) if len(distinct) > 1 else distinct[0]
+
+
+def assigned_by(node: Node) -> list[str]:
+    if node.type == "variable_assignment":
+        return [text_of(node.children[0]).partition("[")[0]]
+    holds_some = node.type in ASSIGNMENTS or node.type == "compound_statement"
+    return [name for child in node.named_children for name in assigned_by(child)] if holds_some else []
+
+
+def exits(statements: Sequence[Node]) -> bool:
+    last = next((node for node in reversed(statements) if node.type != "comment"), None)
+    return last is not None and last.type == "command" and text_of(last.children[0]) == "exit"
+
+
+def _options(held: list[Value] | Either | None) -> tuple[list[Value], ...]:
+    if held is None:
+        return ()
+    return held.options if isinstance(held, Either) else (held,)
