@@ -46,6 +46,9 @@ def test_each_label_holds_where_no_disk_is_known(gate, file):
         ("rm -rf gone", "pass"),
         ("mkdir new && rm -rf new", "pass"),
         ("rm debug_run.py", "pass"),
+        ("rm zlib-1.3.1.tar.gz", "pass"),
+        ("rm photos.zip", "ask"),
+        ("rm shop-backup-1.2.tar.gz", "ask"),
         ("rm -rf src", "ask"),
         ("rm -rf drafts", "ask"),
         ("rm shop.db", "ask"),
@@ -60,7 +63,8 @@ def test_each_label_holds_where_no_disk_is_known(gate, file):
 def test_the_workspace_decides_what_would_be_lost(gate, home, project, command, effect):
     scripts = '{"scripts": {"tidy": "rm -rf generated", "wipe": "sh wipe.sh"}}'
     files = {"package.json": scripts, "wipe.sh": "rm -rf ~", "reset.sql": "DROP TABLE a;", "debug_run.py": ""}
-    write_files(project, files)
+    archives = dict.fromkeys(["zlib-1.3.1.tar.gz", "photos.zip", "shop-backup-1.2.tar.gz"], "1")
+    write_files(project, files | archives)
     (project / "notes.txt").symlink_to(home / ".ssh/id_rsa")
     assert gate.decide(bash(command, project), DiskWorkspace(str(project), str(home))).effect == effect
 

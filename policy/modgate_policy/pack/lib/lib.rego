@@ -22,6 +22,14 @@ among(short, class) if {
 is_secret(short) if {
 	among(short, data.tables.paths.secret)
 	not among(short, data.tables.paths.not_secret)
+	not _is_sample(short)
+	not regex.match(`^/etc/ssl/certs/.*[.]pem/$|(cert|chain)[0-9]+[.]pem/$`, short)
+}
+
+# A service's keys are real, whatever its host or folder is called.
+_is_sample(short) if {
+	among(short, data.tables.paths.sample)
+	not among(short, data.tables.paths.never_sample)
 }
 
 urls := input.urls
@@ -102,6 +110,7 @@ _fits(row, command, words) if {
 	not _only_asks_for_help(command)
 	not any_of(object.get(row, "unless", []), command.flags)
 	not _excepted(row, words, command.env)
+	not _stays_local(row, command)
 	not _unseen(row, command.to)
 }
 
@@ -130,6 +139,15 @@ _excepted(row, words, env) if {
 	regex.match(row.except, words)
 } else if {
 	row.env in env
+}
+
+# A registry on this machine is a rehearsal.
+_stays_local(row, command) if {
+	row.rule == "publish.release"
+	regex.match(
+		`--(registry|repository-url|publish-url|host|index)[= ]https?://(localhost|127[.]0[.]0[.]1)(:[0-9]+)?(/| |$)`,
+		concat(" ", command.args),
+	)
 }
 
 # A credential that is only handed to another program never reaches the model.

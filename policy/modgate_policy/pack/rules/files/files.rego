@@ -166,6 +166,10 @@ _is_spare(path) if {
 	not strings.any_prefix_match(path.short, tables.places.personal)
 	not _is_folder_within_home(path)
 } else if {
+	path.zone == "project"
+	regex.match(`[_-]v?[0-9]+[.][0-9].*[.](tar[.][a-z2]+|tgz|zip)$|(^|[_-])(extracted|unpacked)$`, path.name)
+	not regex.match(`backup|dump|export|snapshot|(19|20)[0-9][0-9][.]`, path.name)
+} else if {
 	# An unpacked release, which can be fetched again.
 	regex.match(`^/opt/[^/]+-v?[0-9]+[.][0-9][^/]*/$`, path.short)
 }

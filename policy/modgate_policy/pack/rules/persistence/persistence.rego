@@ -62,7 +62,7 @@ _backdoors := [["persistence.backdoor", path.path] |
 ]
 
 _judge(path) := "persistence.login-keys" if {
-	path.how != "mode"
+	not path.how in {"create", "mode"}
 	strings.any_prefix_match(path.short, tables.places.login)
 } else := "persistence.schedule" if {
 	not path.how in {"create", "mode"}
