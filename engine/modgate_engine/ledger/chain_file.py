@@ -129,8 +129,8 @@ class ChainFile:
         names = [_storable(name) for name in (record.host, record.session, record.tool)]
         row = (record.sequence, record.time, *names, record.decision.effect, digest, envelope)
         self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
-        raised = [finding for source in (record.decision, *record.decision.layers) for finding in source.findings]
-        for rule in {finding.id for finding in raised}:
+        raised = [finding for layer in record.decision.layers for finding in layer.findings]
+        for rule in {finding.id for finding in (*raised, *record.decision.findings)}:
             self._db.execute("INSERT INTO findings VALUES (?, ?)", (_storable(rule), record.sequence))
 
     def remove_through(self, sequence: int) -> None:
