@@ -67,6 +67,8 @@ def _text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
+        if path.is_symlink():
+            raise InputError(f"{path} is a link to no file. Mend it or remove it.") from None
         return ""
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -56,10 +56,10 @@ class Layers:
         folder, untrusted = os.path.realpath(cwd), None
         while folder != "/":
             layer = f"{folder}/{PROJECT_LAYER}"
-            if os.path.isdir(layer) and os.path.realpath(layer) != os.path.realpath(self._home.policy):
+            if _may_be_there(layer) and os.path.realpath(layer) != os.path.realpath(self._home.policy):
                 if folder in self._trusted.get().projects:
                     return folder, untrusted
-                untrusted = untrusted or folder
+                untrusted = untrusted or (folder if os.path.isdir(layer) else None)
             folder = os.path.dirname(folder)
         return None, untrusted
 
@@ -114,6 +114,17 @@ class _Folder:
         with contextlib.suppress(OSError):
             self._last_good.unlink()
         return Loaded()
+
+
+def _may_be_there(layer: str) -> bool:
+    """A layer that cannot be looked at has not been removed: its last good version holds."""
+    try:
+        os.lstat(layer)
+    except PermissionError:
+        return True
+    except OSError:
+        return False
+    return True
 
 
 def _trust_file(home: Home) -> Path:

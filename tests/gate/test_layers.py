@@ -1,5 +1,7 @@
 import pytest
 
+from modgate_adapter.home import Home
+from modgate_adapter.layers import set_trust
 from tests.gate import rule
 from tests.product import decide, modgate, modgate_json, send, tool_call
 
@@ -77,3 +79,28 @@ def test_bad_settings_are_an_error_and_block_calls(project, state, text, cause):
     effect, reason = decide("ls", project)
     assert effect == "deny"
     assert cause in reason
+
+
+@pytest.mark.parametrize("link", [".modgate-state/policy", ".modgate-state/policy/team", "project/.modgate/policy"])
+def test_rules_behind_a_link_that_breaks_still_hold(home, state, project, link):
+    (home / "shared").mkdir()
+    (home / "shared/a.rego").write_text(rule("a"))
+    (home / link).parent.mkdir(exist_ok=True)
+    (home / link).symlink_to(home / "shared")
+    set_trust(Home.from_environment(), project)
+    assert "acme.a" in modgate("check", "kubectl", "--cwd", project, status=1).stdout
+    (home / "shared").rename(home / "moved")
+    done = modgate("check", "kubectl", "--cwd", project, status=1)
+    assert "acme.a" in done.stdout
+    assert "last good version holds" in done.stderr
+
+
+def test_settings_behind_a_broken_link_are_an_error(state):
+    (state / "config.toml").symlink_to(state / "gone.toml")
+    assert "link to no file" in modgate("check", "ls", status=2).stderr
+
+
+def test_checking_a_project_in_place_of_its_layer_is_no_success(project):
+    (project / ".modgate/policy").mkdir(parents=True)
+    (project / ".modgate/policy/a.rego").write_text(BROKEN)
+    assert ".modgate/policy" in modgate("policy", "check", project, status=2).stderr

@@ -25,7 +25,7 @@ from modgate_engine.files import write_atomically
 from modgate_engine.ledger import Filter, Ledger
 from modgate_engine.ledger.chain_file import ChainFile, DamagedChain
 from modgate_engine.records import Record
-from modgate_engine.rego.pack import Pack
+from modgate_engine.rego.pack import Pack, source_paths
 from modgate_engine.replay import LayerName
 from modgate_engine.replay import replay as replay_records
 
@@ -220,6 +220,8 @@ def _existing(folder: Path | None) -> Path:
     if not root.is_dir():
         advice = "Name the folder that holds it" if root.exists() else f"Make it with `modgate policy new {root}`"
         raise InputError(f"{root} is not a folder. {advice}.")
+    if (root / PROJECT_LAYER).is_dir() and not any(path.lower().endswith(".rego") for path in source_paths(root)):
+        raise InputError(f"{root} holds no rules. For the project's layer, name {root / PROJECT_LAYER}.")
     return root
 
 

@@ -126,6 +126,8 @@ def _walk(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
         status = os.stat(folder)
         entries = list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError):
+        if os.path.islink(folder):
+            raise PolicyError(f"{folder}: is a link to no folder; mend it or remove it") from None
         return
     except OSError as error:
         raise PolicyError(f"{folder}: cannot be read: {error.strerror}") from None
@@ -136,10 +138,11 @@ def _walk(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
     for entry in entries:
         if entry.name.startswith("."):
             continue
-        if entry.is_dir():
+        if entry.is_symlink() and not os.path.exists(entry.path):
+            yield entry.path  # A broken link may have led to rules, so reading it is an error.
+        elif entry.is_dir():
             yield from _walk(entry.path, seen)
-        elif entry.name.lower().endswith(SUFFIXES) and (entry.is_file() or not os.path.exists(entry.path)):
-            # A broken link is kept, so that reading it is an error; a pipe or a device would hang the reader.
+        elif entry.name.lower().endswith(SUFFIXES) and entry.is_file():  # A pipe or a device would hang the reader.
             yield entry.path
 
 
