@@ -6,6 +6,7 @@ add an objection, and none can lift one.
 """
 
 import json
+import os
 import time
 import uuid
 from abc import ABC, abstractmethod
@@ -32,6 +33,7 @@ CALL_EVENTS = (
 MOD_ASKS = "mods.ask"
 """The id of the finding for a call that a mod, and no rule, wants a person to approve."""
 
+MAX_PATCH_FILES = 100
 NOT_ARGUMENTS = ("tool", "tool_use_id", "agentId")
 
 
@@ -166,7 +168,7 @@ class _Passage:
 
     async def run(self) -> Outcome:
         try:
-            final = await self._mods.raise_event("tool.call", {**self._call.input, **self._ids}, self._beneath_mods)
+            final = await self._for_each_file(self._call.input, self._further_files())
         finally:
             self._is_over = True
         ran = self._ran
@@ -179,6 +181,28 @@ class _Passage:
         if ran is None and (outcome.deny is not None or outcome.is_error) and not self._gate_denied:
             await self._judge.record(self._call.event, "mod-deny", tool=self._call.event.tool)
         return outcome
+
+    def _further_files(self) -> list[str]:
+        """The files of a patch besides the one that `file_path` names."""
+        event = self._call.event
+        if event.tool not in ("Edit", "Write") or not self._mods.hears("tool.call"):
+            return []
+        files = dict.fromkeys(os.path.join(event.cwd, path) for path, _ in event.paths)
+        return [file for file in files if file != event.input.get("file_path")]
+
+    async def _for_each_file(self, arguments: Mapping[str, Any], files: Sequence[str]) -> dict[str, Any]:
+        """Mods expect one file a call. So each further file is a call too, whose `next` runs the rest of the patch."""
+        if not files:
+            return await self._mods.raise_event("tool.call", {**arguments, **self._ids}, self._beneath_mods)
+        if len(files) >= MAX_PATCH_FILES:
+            return {"deny": f"Mods check a patch of at most {MAX_PATCH_FILES} files. Split this one."}
+
+        async def the_rest(e: dict[str, Any]) -> dict[str, Any]:
+            self._check_can_run()
+            return await self._for_each_file(e | {"file_path": arguments.get("file_path")}, files[1:])
+
+        own = {"file_path": files[0], "tool_use_id": f"{self._ids['tool_use_id']}-{len(files)}"}
+        return await self._mods.raise_event("tool.call", {**arguments, **self._ids, **own}, the_rest)
 
     async def _beneath_mods(self, e: dict[str, Any]) -> dict[str, Any]:
         self._check_can_run()
