@@ -73,3 +73,17 @@ def test_a_transcript_is_read_as_it_grows_and_a_reply_counts_once(project):
         transcript.catch_up()
         assert transcript.answer == answer
     assert (transcript.context_tokens, transcript.tokens_since(0)["output_tokens"]) == (100, 5)
+
+
+@pytest.mark.parametrize(
+    ("minutes", "kind"), [(300, "five_hour"), (10_080, "seven_day"), (60, "primary"), (None, "primary")]
+)
+def test_a_rate_limit_of_codex_is_named_by_its_length(minutes, kind, project):
+    window = {"used_percent": 41.0, "window_minutes": minutes, "resets_at": 1_800_000_000}
+    counts = [{"info": None, "rate_limits": {"primary": window, "secondary": None}}, {"rate_limits": None}]
+    rows = [{"type": "event_msg", "payload": {"type": "token_count", **count}} for count in counts]
+    path = project / "transcript.jsonl"
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    transcript = Transcript(str(path), READERS["codex"])
+    transcript.catch_up()
+    assert transcript.rate_limits == [{"kind": kind, "percentUsed": 41.0, "resetsAt": "2027-01-15T08:00:00+00:00"}]

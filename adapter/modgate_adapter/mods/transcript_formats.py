@@ -1,11 +1,15 @@
 """How each agent writes one line of its transcript."""
 
 import json
+from datetime import UTC, datetime
 from typing import Any
 
 from modgate_adapter.hosts import HOSTS
 from modgate_adapter.mods.results import text_of
 from modgate_adapter.mods.transcripts import Row, Transcript
+
+_WINDOW_NAMES = {5 * 60: "five_hour", 7 * 24 * 60: "seven_day"}
+"""By their length in minutes."""
 
 
 def _claude_code(transcript: Transcript, row: Row) -> None:
@@ -32,8 +36,12 @@ def _codex(transcript: Transcript, row: Row) -> None:
     match row["type"], row["payload"]:
         case "turn_context", {"model": str(model)}:
             transcript.model = model
-        case "event_msg", {"type": "token_count", "info": dict(info)}:
-            _codex_tokens(transcript, info, row["payload"].get("rate_limits") or {})
+        case "event_msg", {"type": "token_count"} as count:
+            if count.get("info"):
+                _codex_tokens(transcript, count["info"])
+            if limits := count.get("rate_limits"):
+                slots = [slot for slot in ("primary", "secondary") if limits.get(slot)]
+                transcript.rate_limits = [_codex_limit(slot, limits[slot]) for slot in slots]
         case "event_msg", {"type": "item_completed", "item": {"type": "UserMessage", "content": parts}}:
             transcript.say("user", "".join(part.get("text", "") for part in parts))
         case "response_item", {"type": "message", "role": "assistant", "content": parts}:
@@ -49,14 +57,20 @@ def _codex(transcript: Transcript, row: Row) -> None:
             transcript.report(transcript.say("user", ""), use_id, text_of(output), None)
 
 
-def _codex_tokens(transcript: Transcript, info: Row, limits: Row) -> None:
+def _codex_tokens(transcript: Transcript, info: Row) -> None:
     latest = info["last_token_usage"]
     tokens = _tokens(latest["input_tokens"], latest.get("cached_input_tokens", 0), latest["output_tokens"])
     # The row is repeated when only the limits change, so the running total names the request.
     transcript.count(str(info["total_token_usage"]["total_tokens"]), tokens)
     transcript.window = info.get("model_context_window") or 0
-    kinds = [kind for kind in ("primary", "secondary") if limits.get(kind)]
-    transcript.rate_limits = [{"kind": kind, "percentUsed": limits[kind]["used_percent"]} for kind in kinds]
+
+
+def _codex_limit(slot: str, window: Row) -> Row:
+    """Mods find a window by Claude Code's name for its length. Codex may put the week in either slot."""
+    limit = {"kind": _WINDOW_NAMES.get(window.get("window_minutes", 0), slot), "percentUsed": window["used_percent"]}
+    if resets := window.get("resets_at"):
+        limit["resetsAt"] = datetime.fromtimestamp(resets, UTC).isoformat()
+    return limit
 
 
 def _gemini_cli(transcript: Transcript, row: Row) -> None:

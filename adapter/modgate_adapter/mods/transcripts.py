@@ -13,7 +13,7 @@ from modgate_engine.errors import InputError
 
 MAX_MESSAGES = 4096
 TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_NOT_UNDERSTOOD = (ValueError, LookupError, TypeError, AttributeError, RecursionError, InputError)
+_NOT_UNDERSTOOD = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, InputError)
 
 Row = dict[str, Any]
 
