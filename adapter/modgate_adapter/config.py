@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import tomlkit
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, field_validator
 
 from modgate_adapter.stored import locked
 from modgate_engine.decisions import Mode
 from modgate_engine.errors import InputError
 from modgate_engine.files import write_atomically
 from modgate_engine.mods.settings import ModSettings
+from modgate_engine.rego.pack import Pack
 
 MAX_KEEP_DAYS = 365_000
 
@@ -28,6 +29,14 @@ class PolicySettings(_Table):
     observe: StrictBool = False
     profile: str | None = None
     modes: dict[str, Mode] = {}
+
+    @field_validator("profile")
+    @classmethod
+    def _is_known(cls, profile: str) -> str:
+        known = sorted({"default", *Pack.default().data["profiles"]})
+        if profile not in known:
+            raise ValueError(f"there is no profile {profile!r}; choose from {', '.join(known)}")
+        return profile
 
 
 class SecretSettings(_Table):
@@ -94,4 +103,4 @@ def _fault(key: str, kind: str, message: str) -> str:
         return "`version` must be 1 in this release; a higher one needs a newer modgate"
     if key.startswith("policy.modes."):
         return f'`{key}`: {message}, with the id in quotes: "family.rule" = "warn"'
-    return f"`{key}`: {message}"
+    return f"`{key}`: {message.removeprefix('Value error, ')}"

@@ -69,6 +69,7 @@ def test_modes_in_the_settings_apply_and_are_recorded(project, state):
         ("[policy", "not valid TOML"),
         ("version = 2", "newer modgate"),
         ('[policy]\nobserve = "no"', "policy.observe"),
+        ('[policy]\nprofile = "Strict"', "config.toml: `policy.profile`: there is no profile 'Strict'"),
         ("[evidence]\nkeep_days = true", "evidence.keep_days"),
         ("[evidence]\nkeep_days = 999999", "evidence.keep_days"),
     ],
