@@ -105,4 +105,4 @@ def _fingerprint(event: Event, call: Mapping[str, Any], document: Mapping[str, A
     paths = [(path["path"], path["access"]) for path in document["paths"]]
     reach = [document[name] for name in ("branch", "commands", "urls", "queries")]
     identity = [event.kind, event.tool, event.cwd, event.mod and event.mod.name, doing, paths, reach]
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(identity, sort_keys=True, default=repr).encode()).hexdigest()

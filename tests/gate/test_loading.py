@@ -48,3 +48,8 @@ def test_a_fault_of_modgates_own_is_a_recorded_deny_that_does_not_quote_the_call
         record = guard.recorder.ledger.find(ruling.id)
     assert (record.delivered, record.decision.findings[0].reason) == ("deny", "The gate failed with ValueError.")
     assert "hunter2" not in caplog.text
+
+
+def test_an_embedder_may_pass_arguments_that_are_not_json():
+    event = Event("Upload", {"data": b"x"}, cwd="/home/dev/project")
+    assert Gate(with_package("modgate.rules.a")).decide(event).effect == "pass"
