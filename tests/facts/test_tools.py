@@ -121,3 +121,17 @@ def test_a_heredoc_that_is_run_stays_in_the_record():
     recorded = facts(bash(command), workspace()).call["command"]
     assert recorded.startswith("cat > a <<A\n[5 characters, sha256 ")
     assert recorded.endswith("]\nA\nsh <<B\nls\nB")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"edits": [{"oldText": "private words", "newText": "private words"}]},
+        {"content": [{"type": "text", "text": "private words"}]},
+        {"new_str": "private words", "fileContent": "private words", "patch": "private words"},
+    ],
+)
+def test_file_contents_stay_out_of_the_record_under_any_usual_name_or_shape(arguments):
+    edit = found("mcp__files__edit_file", {"path": "/a", **arguments})
+    assert "private words" not in repr([edit.call, edit.document])
+    assert edit.call["path"] == "/a"

@@ -10,7 +10,7 @@ from modgate_engine.events import Event
 from modgate_engine.facts import limits, places
 from modgate_engine.facts.model import Command, File, Source, well_formed
 from modgate_engine.facts.sql import own_statements
-from modgate_engine.facts.tools import CONTENT_KEYS
+from modgate_engine.facts.tools import CONTENT_KEY, FILE_TEXT_KEY
 from modgate_engine.facts.trace import Trace
 from modgate_engine.redaction import REDACTED, redact_args, redact_text, redact_value, secret_kinds, summarise
 
@@ -186,7 +186,7 @@ def _mcp(event: Event) -> Json:
     given = {
         well_formed(str(key)): well_formed(value) if isinstance(value, str) else value
         for key, value in event.input.items()
-        if isinstance(value, str | int | float) and key not in ("content", "contents", "file_text")
+        if isinstance(value, str | int | float) and not FILE_TEXT_KEY.fullmatch(str(key))
     }
     args = {
         _safe(key): value if isinstance(value, int) and abs(value) < _LARGEST_NUMBER else plain(str(value))
@@ -204,19 +204,21 @@ def recorded_call(event: Event, trace: Trace) -> Json:
     return redacted
 
 
-def _without_contents(value: Any, depth: int) -> Any:
+def _without_contents(value: Any, depth: int, is_content: bool = False) -> Any:
     if depth > limits.NESTING:
         return "[nested too deep]"
     if isinstance(value, Mapping):
         return {
-            well_formed(str(key)): summarise(well_formed(inner))
-            if key in CONTENT_KEYS and isinstance(inner, str)
-            else _without_contents(inner, depth + 1)
+            well_formed(str(key)): _without_contents(
+                inner, depth + 1, is_content or bool(CONTENT_KEY.fullmatch(str(key)))
+            )
             for key, inner in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_without_contents(inner, depth + 1) for inner in value]
-    return well_formed(value) if isinstance(value, str) else value
+        return [_without_contents(inner, depth + 1, is_content) for inner in value]
+    if isinstance(value, str):
+        return summarise(well_formed(value)) if is_content else well_formed(value)
+    return value
 
 
 def _without_heredocs(command: str, trace: Trace) -> str:

@@ -13,9 +13,8 @@ from modgate_engine.facts.shell.walk import run_shell
 from modgate_engine.facts.sql import read_statements
 from modgate_engine.facts.trace import Scope
 
-CONTENT_KEYS = frozenset(
-    {"content", "contents", "old_string", "new_string", "new_source", "prompt", "body", "file_text"}
-)
+FILE_TEXT_KEY = re.compile(r"(?i)(?:old|new|file)[_-]?(?:text|string|str|source|contents?)|contents?|patch|diff")
+CONTENT_KEY = re.compile(rf"{FILE_TEXT_KEY.pattern}|prompt|body")
 
 _ADDRESS = re.compile(r"\b(?:https?|file)://[^\s\"'<>]+")
 _PATH_KEY = re.compile(r"(?i)(?:path|file|filename|dir|directory|source|destination)s?$")
@@ -126,12 +125,12 @@ def _other(event: Event, scope: Scope) -> None:
     elsewhere = "repo" in event.input or "repository" in event.input
     for key, text in scalars(event.input):
         scope.trace.step()
-        scope.trace.texts["content" if key in CONTENT_KEYS else "argument"].append(text)
+        scope.trace.texts["content" if CONTENT_KEY.fullmatch(key) else "argument"].append(text)
         if key in ("command", "cmd") and event.tool.startswith("mcp__"):
             run_shell(text, scope.child()).reach("output")
         elif key in ("sql", "statement") or (key == "query" and re.search("sql|query|execute", event.tool.lower())):
             read_statements(text, "sql", event.tool, "", scope.trace)
-        elif key not in CONTENT_KEYS and _ADDRESS.match(text):
+        elif not CONTENT_KEY.fullmatch(key) and _ADDRESS.match(text):
             scope.fetch(Value(text), event.tool).reach("output")
         elif _PATH_KEY.search(key) and "\n" not in text and not elsewhere:
             how: How = "" if access != "write" else "replace" if "write" in action else "edit"
