@@ -23,8 +23,8 @@ from modgate_engine.facts import FACTS_VERSION, DiskWorkspace
 from modgate_engine.records import Override, Record
 from modgate_engine.rego.pack import Pack
 
-OWN_RULES = "modgate."
-"""The family that guards modgate itself. A pause leaves it on, or an agent could make the pause last."""
+OWN_RULES = ("modgate.", "hooks.")
+"""The families that guard modgate and its hooks. A pause leaves them on, or an agent could make the pause last."""
 
 _PROGRAM = tuple(
     os.path.dirname(os.path.realpath(str(module_file)))

@@ -57,6 +57,7 @@ def test_a_pause_records_without_stopping_and_the_agent_cannot_start_or_lengthen
     record = modgate_json("log")[0]
     assert (record["effect"], record["delivered"], record["override"]) == ("deny", "pass", "pause")
     assert decide("modgate pause 24h", project)[0] == "deny"
+    assert decide("rm ~/.claude/settings.json", project)[0] == "deny"
     assert modgate_json("status")["mode"] == "pause"
     modgate("resume")
     assert decide("cat .env", project)[0] == "deny"

@@ -48,7 +48,7 @@ def allow(
 def pause(
     duration: Annotated[str, typer.Argument(help=f"Such as 15m. At most {LONGEST_PAUSE}.")], as_json: AsJson = False
 ) -> None:
-    """Take a recorded break: calls are still recorded, but only those against modgate itself are stopped."""
+    """Take a recorded break: calls are still recorded, but only those against modgate or its hooks are stopped."""
     until = exceptions.when(exceptions.pause(Home.from_environment(), parse_duration(duration, LONGEST_PAUSE)))
     if as_json:
         print_json({"until": until})
