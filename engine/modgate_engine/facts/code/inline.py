@@ -18,6 +18,8 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ARGUMENT = re.compile(rf"{_STRING}|{_ENVIRONMENT}|Dir\.home|,", re.DOTALL)
+# PHP names a function in a string to apply it to each item.
+_MAPPED = re.compile(r"""\barray_map\(\s*+['"](\w++)['"]\s*+,""")
 _PRINTS = re.compile(r"\b(?:print|puts|echo|say|p|readfile|print_r|var_dump)\b")
 
 
@@ -33,6 +35,8 @@ def run_code(text: str, language: str, scope: Scope, stdin: Value) -> Value:
     if language in ("python", "javascript"):
         last = Reader(language, scope, stdin).read(text)
         return unknown(last.sources if language == "javascript" and "console." not in text else ())
+    if language == "php":
+        text = _MAPPED.sub(r"\1(", text)
     printed = [stdin]
     for found in _PIECE.finditer(text):
         result = _piece(found, language, scope)

@@ -202,7 +202,8 @@ def _take(line: Line, option: Option, attached: str | None, args: list[Value], p
         position += 1
         value = args[position]
     line.flags.append(Flag(option.name, value.text if value else None, position))
-    line.names.add(option.name)
+    if option.name != "--":  # as in `-f-` or `--=x`, which do not end the flags
+        line.names.add(option.name)
     if value and option.role:
         line.roles.append((option.role, value))
     return position

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from tree_sitter import Node
 
@@ -14,31 +15,40 @@ ASSIGNMENTS = ("variable_assignment", "variable_assignments", "declaration_comma
 
 
 class Branches:
-    """Each branch starts from the same variables and folder. `join` leaves the scope with all their outcomes."""
+    """Each branch starts from the same state. `join` leaves the scope with all their outcomes."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._assigned: dict[str, list[list[Value] | Either]] = {}
         self._folders: list[str] = []
+        self._functions: dict[str, list[Any]] = {}
+        self._arguments: list[list[Value] | None] = []
 
     @contextmanager
     def branch(self, *, leaves: bool) -> Iterator[None]:
         """One that `leaves` the script has no bearing on what follows."""
         scope = self._scope
-        variables, folder = scope.variables, scope.cwd
-        scope.variables = variables.new_child()
+        start = scope.variables, scope.functions, scope.arguments, scope.cwd
+        scope.variables, scope.functions = scope.variables.new_child(), scope.functions.new_child()
         yield
         if not leaves:
             self._folders.append(scope.cwd)
             for name, held in scope.variables.maps[0].items():
                 self._assigned.setdefault(name, []).append(held)
-        scope.variables, scope.cwd = variables, folder
+            for name, function in scope.functions.maps[0].items():
+                self._functions.setdefault(name, []).append(function)
+            if scope.arguments is not start[2]:
+                self._arguments.append(scope.arguments)
+        scope.variables, scope.functions, scope.arguments, scope.cwd = start
 
     def join(self, *, exhaustive: bool) -> None:
         scope = self._scope
         for name, outcomes in self._assigned.items():
             may_stay = not exhaustive or len(outcomes) < len(self._folders)
             scope.variables[name] = either(name, outcomes, scope.variables.get(name) if may_stay else None)
+        for name, functions in self._functions.items():
+            scope.functions[name] = scope.trace.choose(functions[::-1])
+        scope.arguments = scope.trace.choose(self._arguments[::-1] or [scope.arguments])
         folders = [*reversed(self._folders), *(() if exhaustive else (scope.cwd,))] or [scope.cwd]
         folders = list(dict.fromkeys(folders))
         if len(folders) > limits.READINGS:
@@ -52,7 +62,10 @@ def either(
     """A variable that has one of these values, or still the one from before."""
     options = [option for held in reversed(outcomes) for option in _options(held)]
     # An empty value that a branch fills in is a placeholder, which scripts test for before they use it.
-    options += [option for option in _options(before) if any(value.text for value in option)]
+    earlier = [option for option in _options(before) if any(value.text for value in option)]
+    # A list that a branch adds a word to still holds all that it did.
+    newest = joined(options[0], " ").text
+    options += [option for option in earlier if not newest.startswith(f"{joined(option, ' ').text} ")]
     distinct = list({tuple((value.text, value.sources) for value in option): option for option in options}.values())
     if len(distinct) > limits.READINGS:
         rest = [value for option in distinct[limits.READINGS - 1 :] for value in option]

@@ -108,8 +108,8 @@ class _Shell:
                     scope.functions[text_of(name)] = _Function(self, body)
             case "for_statement":
                 return self._loop(node, scope, stdin)
-            case "if_statement":
-                return self._if(node, scope, stdin)
+            case "if_statement" | "while_statement":
+                return self._conditional(node, scope, stdin)
             case "case_statement":
                 return self._case(node, scope, stdin)
             case "subshell":
@@ -256,11 +256,11 @@ class _Shell:
             outputs.append(self.block(body, scope, stdin))
         return joined(outputs)
 
-    def _if(self, node: Node, scope: Scope, stdin: Value) -> Value:
+    def _conditional(self, node: Node, scope: Scope, stdin: Value) -> Value:
         condition: list[Node] = []
         bodies: list[list[Node]] = []
         for child in node.children:
-            if child.type in ("then", "elif_clause", "else_clause"):
+            if child.type in ("then", "elif_clause", "else_clause", "do_group"):
                 bodies.append(child.named_children[:])
             elif child.is_named:
                 (bodies[-1] if bodies else condition).append(child)
