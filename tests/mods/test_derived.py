@@ -88,3 +88,16 @@ def test_what_mods_make_of_the_agents_own_screen_is_shown_in_the_band(world):
     complete_turn(world)
     eventually(lambda: terminal.texts() == ["Worked for 3s", "$1"])
     assert [row.mod for row in terminal.views[-1].band] == ["a"]
+
+
+def test_the_latest_prompt_is_shown_as_a_mod_draws_it(world):
+    source = """
+        on('ui.render', { component: 'UserMessage', props: { origin: { kind: 'composer' } } }, async ($, e, next) =>
+          h('Box', {}, h('Text', {}, `${e.props.text.length} letters`), await next(e)))
+    """
+    world.start(world.mod("a", source))
+    terminal = world.attach()
+    for text in ("hi", "again"):
+        prompt(world, text)
+        start_turn(world)
+        eventually(lambda text=text: terminal.texts() == [f"{len(text)} letters", text])

@@ -32,7 +32,9 @@ class Derived:
             context += await self._additions("prompt.context", {"blocks": []}, "blocks")
         if self._is_ours("prompt.compose"):
             context += await self._additions("prompt.compose", {"model": "", "tools": []}, "sections")
-        await self._append("user", "prompt", {"kind": "composer"}, prompt["text"], str(uuid.uuid4()))
+        origin, row = plain(prompt.get("origin")) or {"kind": "composer"}, str(uuid.uuid4())
+        self._session.last_prompt = {"text": plain(prompt["text"]), "origin": origin, "uuid": row}
+        await self._append("user", "prompt", origin, prompt["text"], row)
         return {**prompt, "context": [*(prompt.get("context") or []), *context]} if context else prompt
 
     async def replay(self, turn: Event) -> None:

@@ -67,6 +67,7 @@ class ModSession:
         self.problems: list[Note] = []
         self.turns = 0
         self.is_working = False
+        self.last_prompt: Event = {}
         self.last_turn: Event = {}
         self._derived = Derived(self)
         self.waiting_on_host = Stopwatch()

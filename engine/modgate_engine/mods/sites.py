@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from modgate_engine.mods.screen import OpenPane
     from modgate_engine.mods.session import ModSession
 
-MIRRORED = ("AssistantMessage", "TurnDuration", "Spinner", "StatusLine", "PromptHint", "SessionMode")
+MIRRORED = ("UserMessage", "AssistantMessage", "TurnDuration", "Spinner", "StatusLine", "PromptHint", "SessionMode")
 DRAWN = ("Pane", "AbovePrompt", *MIRRORED)
 
 _BAND_ROWS = 10
@@ -53,6 +53,9 @@ def offered(session: "ModSession", surface: Surface, panes: Iterable["OpenPane"]
 
 def _mirrored(session: "ModSession", surface: Surface) -> Iterator[tuple[str, str, Event]]:
     working = {"isWorking": session.is_working}
+    if prompt := session.last_prompt:
+        props = {"text": prompt["text"][:_ANSWER_CHARACTERS], "origin": prompt["origin"], "isExpanded": False}
+        yield "UserMessage", prompt["uuid"], props
     if session.is_working:
         yield "Spinner", "spinner", {"word": "Working", "message": None, "suffix": "…", "mode": "responding"}
     elif turn := session.last_turn:
@@ -78,6 +81,8 @@ def stand_in(component: str, props: Any) -> Tree | None:
     match component:
         case "AssistantMessage":
             return {"type": "Markdown", "props": {"text": text("text")}}
+        case "UserMessage":
+            return {"type": "Text", "props": {}, "children": [text("text")]}
         case "Spinner":
             line = (text("message") or text("word")) + text("suffix")
         case "TurnDuration":
