@@ -96,4 +96,22 @@ def test_settings_come_without_secrets_and_a_gap_names_the_host(use_mods, claude
     settings, gap = json.loads(claude.prompt("hi")["reason"])
     assert settings == {"model": "b", "env": {"GITHUB_TOKEN": "[redacted]"}}
     assert "claude-code" in gap
-    assert "codex" in json.loads(Hooked(project, "codex").prompt("hi")["reason"])[0]
+    settings, gap = json.loads(Hooked(project, "codex").prompt("hi")["reason"])
+    assert settings == {}
+    assert "codex" in gap
+
+
+def test_a_mod_that_only_watches_steps_gets_their_usage(use_mods, project):
+    use_mods(
+        meter="""on('turn.step', async function* ($, e, next) {
+            const step = yield* next(e)
+            $.ui.log(`${step.usage.output_tokens} tokens`)
+            return step
+        })"""
+    )
+    transcript = project / "transcript.jsonl"
+    claude = Hooked(project, transcript_path=str(transcript))
+    claude.prompt("hi")
+    reply = {"id": "m1", "model": "m", "content": "done", "usage": {"output_tokens": 5}}
+    transcript.write_text(json.dumps({"type": "assistant", "message": reply}) + "\n")
+    assert claude.stop() == {"systemMessage": "meter: 5 tokens"}

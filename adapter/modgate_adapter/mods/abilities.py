@@ -33,15 +33,13 @@ def by_host() -> dict[str, frozenset[str]]:
 
 def through_hooks(host: Host) -> frozenset[str]:
     """A mod's commands run on any host, through `modgate mods run`."""
-    found = {"session.start", "command.run", "$.session.info"}
+    found = {"session.start", "command.run", "$.session.info", "$.settings.read"}
     for name, moment in host.moments.items():
         found.update(_BY_MOMENT.get(moment) or [f"classic.{name}"])
     if "classic.PreCompact" in found:
         found.add("session.compact")
     if host.name in READERS:
         found |= {"session.measure", "$.session.model", "$.session.messages", "$.session.usage"}
-    if host.name == "claude-code":
-        found.add("$.settings.read")
     if "continue" in host.abilities:
         found.add("$.prompt.submit")
     if "halt" in host.abilities:

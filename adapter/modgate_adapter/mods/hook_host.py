@@ -84,6 +84,8 @@ class HookHost(engine.Host):
         match member:
             case "$.session.info":
                 return {"transcriptPath": self._path, "host": self.name, "startedAt": self._started_ms}
+            case "$.settings.read" if self.name != "claude-code":
+                return {}  # None of Claude Code's settings is in force, so a mod takes its defaults.
             case "$.settings.read":
                 return await asyncio.to_thread(self._settings, e.get("source"))
             case "$.turn.abort":

@@ -17,6 +17,7 @@ MCP_PREFIX = "mcp__modgate__"
 """How agents name the tools of `modgate mcp`."""
 
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+_WITH_USAGE = ("turn.step", "turn.complete", "session.measure")
 
 
 class HookedSession:
@@ -218,7 +219,7 @@ class HookedSession:
             self._agent.notices.append(line)
 
     def _wants_usage(self) -> bool:
-        return any(link.hooks_for("turn.complete") or link.hooks_for("session.measure") for link in self._mods.links)
+        return any(link.hooks_for(event) for link in self._mods.links for event in _WITH_USAGE)
 
 
 def withholding(hook: Hook, message: str) -> Answer:
