@@ -72,6 +72,8 @@ def test_validate_and_test_report_and_set_the_status(write_mod):
     report = modgate_json("mods", "validate", folder)
     assert (report["ok"], report["events"], report["calls"]) == (True, ["tool.call"], ["tool.call"])
     assert report["gaps"]["codex"] and not report["gaps"].get("dsh")
+    [gap] = [line for line in modgate("mods", "validate", folder).stdout.splitlines() if line.startswith("On ")]
+    assert gap.startswith("On claude-code, codex, ") and gap.endswith(": $.tool.call will reject.")
     assert "Not valid" in modgate("mods", "validate", write_mod("bad", "on('tool.cal', () => ({}))"), status=1).stdout
 
     folder = write_mod("denies", "on('tool.call', () => ({deny: 'no'}))")

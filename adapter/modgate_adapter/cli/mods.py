@@ -169,7 +169,7 @@ def _show(report: "Report") -> None:
     hosts_by_gap: dict[str, list[str]] = {}
     for host, gaps in report.gaps.items():
         for gap in gaps:
-            hosts_by_gap.setdefault(gap, []).append(host)
+            hosts_by_gap.setdefault(gap.replace(f" on {host}", ""), []).append(host)
     for gap, hosts in hosts_by_gap.items():
         say(f"On {', '.join(hosts)}: {gap}")
     for label, lines in (("Warning", report.warnings), ("Error", report.errors)):
