@@ -18,7 +18,7 @@ DSH_MEMBERS = frozenset(
 
 _BY_MOMENT = {
     "prompt": ("prompt.submit", "turn.start", "classic.UserPromptSubmit"),
-    "before_tool": ("tool.call", "tool.check", "tool.run", "classic.PreToolUse"),
+    "before_tool": ("tool.call", "tool.check", "tool.run", "agent.spawn", "classic.PreToolUse"),
     "after_tool": ("classic.PostToolUse", "classic.PostToolUseFailure"),
     "session_start": ("classic.SessionStart",),
     "stop": ("turn.complete", "classic.Stop"),
@@ -27,7 +27,7 @@ _BY_MOMENT = {
 
 
 def by_host() -> dict[str, frozenset[str]]:
-    dsh = PLUGIN_EVENTS | DSH_MEMBERS | {"session.measure"}
+    dsh = PLUGIN_EVENTS | DSH_MEMBERS | {"session.measure", "$.agent.list"}
     return {name: dsh if name == "dsh" else through_hooks(host) for name, host in HOSTS.items()}
 
 
@@ -38,6 +38,8 @@ def through_hooks(host: Host) -> frozenset[str]:
         found.update(_BY_MOMENT.get(moment) or [f"classic.{name}"])
     if "classic.PreCompact" in found:
         found.add("session.compact")
+    if "classic.SubagentStart" in found:
+        found.add("$.agent.list")
     if host.name in READERS:
         found |= {"session.measure", "$.session.model", "$.session.messages", "$.session.usage"}
     if "continue" in host.abilities:

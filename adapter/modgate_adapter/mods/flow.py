@@ -1,8 +1,8 @@
 """One session's events in Claude Code's order, whatever the agent.
 
 A tool call reaches this module once the gate has let it by. Beneath the mods' `tool.call` hooks run
-`classic.PreToolUse`, the gate again if the input changed, `tool.check`, the tool, and `classic.PostToolUse`. Each may
-add an objection, and none can lift one.
+`classic.PreToolUse`, `agent.spawn` for a subagent, the gate again if the input changed, `tool.check`, the tool, and
+`classic.PostToolUse`. Each may add an objection, and none can lift one.
 """
 
 import json
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from modgate_engine.mods.session import ModSession
 
 CALL_EVENTS = (
-    *("tool.call", "tool.check", "tool.run"),
+    *("tool.call", "tool.check", "tool.run", "agent.spawn"),
     *("classic.PreToolUse", "classic.PostToolUse", "classic.PostToolUseFailure"),
 )
 MOD_ASKS = "mods.ask"
@@ -35,6 +35,8 @@ MOD_ASKS = "mods.ask"
 
 MAX_PATCH_FILES = 100
 NOT_ARGUMENTS = ("tool", "tool_use_id", "agentId")
+
+_SPAWN_DEFAULTS = {"description": "", "subagent_type": "general-purpose"}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -133,14 +135,23 @@ class Flow:
     def is_in_turn(self, agent_id: str = "") -> bool:
         return agent_id in self._turns
 
-    async def start_turn(self, text: str, agent_id: str = "") -> None:
+    async def start_turn(self, text: str, agent_id: str = "", agent_type: str = "") -> None:
+        if agent_id:
+            self.mods.subagents.started(agent_id, agent_type)
         turn_id = str(uuid.uuid4())
         self._turns[agent_id] = turn_id, time.monotonic()
         await self.mods.raise_event("turn.start", {"text": text, "turnId": turn_id, **_agent(agent_id)})
 
+    async def subagent_uses(self, agent_id: str, model: str, effort: str) -> None:
+        """Hear what a subagent's requests carry. Mods get a `turn.step` when that is news."""
+        if self.is_in_turn(agent_id) and self.mods.subagents.uses(agent_id, model, effort):
+            step = {"turnId": self._turns[agent_id][0], "agentId": agent_id, "model": model}
+            await self.mods.derived.subagent_step(step | ({"effort": effort} if effort else {}))
+
     async def complete_turn(self, answer: str, reason: str, usage: Any = None, agent_id: str = "") -> str:
         """Gives the line that a mod wants shown under the answer, or nothing."""
         turn_id, started = self._turns.pop(agent_id, (str(uuid.uuid4()), time.monotonic()))
+        self.mods.subagents.ended(agent_id, reason)
         fields = {"answer": answer, "turnId": turn_id, "reason": reason, "isAborted": reason == "aborted"}
         fields |= {"durationMs": round((time.monotonic() - started) * 1000), **_agent(agent_id)}
         result = await self.mods.raise_event("turn.complete", fields | ({"usage": usage} if usage else {}))
@@ -210,10 +221,10 @@ class _Passage:
         if (reason := before.get("deny", _objection(before))) is not None:
             return failure(reason or "A mod denied this call.")
         arguments = self._changed(before.get("updatedInput", e))
-        verdict = await self._gate_again(arguments)
-        self._gate_denied = verdict.effect == "deny"
-        if not self._gate_denied:
-            verdict = await self._tighten(verdict, arguments, before.get("ask"))
+        if self._call.event.tool == "Agent" and self._mods.hears("agent.spawn"):
+            arguments, verdict = await self._spawn(arguments, before.get("ask"))
+        else:
+            verdict = await self._decide(arguments, before.get("ask"))
         if verdict.effect == "deny":
             return failure(verdict.reason)
 
@@ -230,6 +241,37 @@ class _Passage:
         ran = replace(self._call.event, tool=self._call.tool, input=self._arguments(arguments))
         result = _with_context(result, before.get("additionalContext", ()))
         return await self._flow.after_tool(ran, self._call.payload, result)
+
+    async def _spawn(
+        self, arguments: dict[str, Any] | None, question: str | None
+    ) -> tuple[dict[str, Any] | None, Answer]:
+        """Raise `agent.spawn`, with the decision at its bottom. Gives the arguments that were decided, and how."""
+        given = self._arguments(arguments)
+        decided: list[tuple[dict[str, Any] | None, Answer]] = []
+
+        async def decide(e: dict[str, Any]) -> dict[str, Any]:
+            passed = {key: value for key, value in e.items() if key != "subagentType"}
+            if "subagentType" in e:
+                passed["subagent_type"] = e["subagentType"]
+            for key, default in _SPAWN_DEFAULTS.items():
+                if key not in given and passed.get(key) == default:
+                    del passed[key]
+            rewrite = self._changed(passed)
+            verdict = await self._decide(rewrite, question)
+            decided.append((rewrite, verdict))
+            return {"deny": verdict.reason} if verdict.effect == "deny" else {"model": e.get("model") or "inherit"}
+
+        fields = {**_SPAWN_DEFAULTS, **given, **self._ids}
+        fields["subagentType"] = fields.pop("subagent_type")
+        result = await self._mods.raise_event("agent.spawn", fields, decide)
+        if isinstance(result.get("deny"), str) or not decided:
+            return arguments, Answer(effect="deny", reason=result.get("deny") or "A mod did not start this subagent.")
+        return decided[-1]
+
+    async def _decide(self, arguments: Mapping[str, Any] | None, question: str | None) -> Answer:
+        verdict = await self._gate_again(arguments)
+        self._gate_denied = verdict.effect == "deny"
+        return verdict if self._gate_denied else await self._tighten(verdict, arguments, question)
 
     async def _gate_again(self, arguments: Mapping[str, Any] | None) -> Answer:
         """The stricter of the gate's answers for the call and for its rewrite."""

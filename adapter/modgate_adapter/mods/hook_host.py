@@ -38,6 +38,7 @@ def note_line(note: engine.Note) -> str:
 class HookHost(engine.Host):
     def __init__(self, host: Host, claude_folder: Path, cwd: str) -> None:
         self.name, self.abilities = host.name, through_hooks(host)
+        self.tells_of_subagents = "$.agent.list" in self.abilities
         self.notices: deque[str] = deque(maxlen=MAX_NOTICES)
         self.prompts: list[str] = []
         """What mods submitted. It is given to the agent when it next stops."""
@@ -51,7 +52,7 @@ class HookHost(engine.Host):
 
     def observe(self, hook: Hook) -> None:
         self._path = hook.transcript or self._path
-        if isinstance(model := hook.payload.get("model"), str):
+        if not hook.agent_id and isinstance(model := hook.payload.get("model"), str):
             self._model = model
         match hook.payload.get("context_window"):
             case {"context_window_size": int(window)}:

@@ -38,6 +38,8 @@ class HookedSession:
             if not self._will_start(hook):
                 await self._mods.start()
             answer = await self._at_moment(host, hook, gate)
+            if hook.agent_id and isinstance(model := hook.payload.get("model"), str):
+                await self.flow.subagent_uses(hook.agent_id, model, _effort(hook))
         finally:
             firing.finish(answer)
         return answer
@@ -180,7 +182,7 @@ class HookedSession:
         if hook.name == "StopFailure":
             await self._end_turn("", "error")
         elif hook.name == "SubagentStart" and hook.agent_id:
-            await self.flow.start_turn("", hook.agent_id)
+            await self.flow.start_turn("", hook.agent_id, str(hook.payload.get("agent_type") or ""))
         elif hook.name == "SubagentStop" and self.flow.is_in_turn(hook.agent_id) and hook.agent_id:
             await self._waiting.settle(hook.agent_id)
             await self.flow.complete_turn(hook.text, "answer", agent_id=hook.agent_id)
@@ -225,6 +227,13 @@ class HookedSession:
 def withholding(hook: Hook, message: str) -> Answer:
     """The reply to an after hook that keeps the tool's result from the model."""
     return Answer(result=results.withheld(hook.event, hook.result, message))
+
+
+def _effort(hook: Hook) -> str:
+    match hook.payload.get("effort"):
+        case {"level": str(level)}:
+            return level
+    return ""
 
 
 def _after_answer(host: Host, hook: Hook, outcome: Outcome) -> Answer:

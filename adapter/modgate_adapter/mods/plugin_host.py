@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 class PluginHost(Host):
     def __init__(self, peer: Peer, opened: Open) -> None:
         self.name, self.abilities = opened.host, PLUGIN_EVENTS | opened.abilities
+        self.tells_of_subagents = opened.host == "dsh"
         self.mods: ModSession | None = None
         self._peer, self._opened = peer, opened
         named = Tools({native: Tool(name) for name, native in opened.tool_names.items()})

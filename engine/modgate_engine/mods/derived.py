@@ -42,8 +42,13 @@ class Derived:
         answer, usage = turn.get("answer", ""), turn.get("usage")
         origin = {"kind": "model", "model": (usage or {}).get("model", "")}
         if self._is_ours("turn.step"):
-            await self._step(turn.get("turnId", ""), answer, usage, origin["model"])
+            await self._step({"turnId": turn.get("turnId", ""), "model": origin["model"]}, answer, usage)
         await self._append("assistant", "response", origin, answer, turn.get("turnId", ""))
+
+    async def subagent_step(self, step: Event) -> None:
+        """Raise `turn.step` for a subagent's request, of which only the model and the effort are known."""
+        if self._is_ours("turn.step"):
+            await self._step(step, "", None)
 
     def _is_ours(self, event: str) -> bool:
         return event not in self._session.host.abilities and self._session.hears(event)
@@ -57,8 +62,8 @@ class Derived:
         known, self._told[event] = self._told.get(event, []), texts
         return [text for text in texts if text and text not in known]
 
-    async def _step(self, turn_id: str, answer: str, usage: Event | None, model: str) -> None:
-        e = {"turnId": turn_id, "index": 0, "model": model, "messageCount": 0}
+    async def _step(self, step: Event, answer: str, usage: Event | None) -> None:
+        e = {**step, "index": 0, "messageCount": 0}
         ending = {"stopReason": "end_turn", "usage": usage}
         streamed: list[Any] = []
 
@@ -67,7 +72,7 @@ class Derived:
                 self._too_late("turn.step")
             await emit({"kind": "text", "index": 0, "text": answer})
             await emit({"kind": "stop", **ending})
-            return {"turnId": turn_id, "index": 0, "answer": answer, "toolUses": [], **ending}
+            return {"turnId": step["turnId"], "index": 0, "answer": answer, "toolUses": [], **ending}
 
         async def take(chunk: Any) -> None:
             if isinstance(chunk, dict) and chunk.get("kind") == "text" and len(streamed) < 1000:

@@ -30,6 +30,8 @@ class Host:
 
     name: str = "this host"
     abilities: frozenset[str] = frozenset()
+    tells_of_subagents = False
+    """The session hears each subagent start and end, and so answers `$.agent.list` itself."""
 
     async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
         """Answer a listed member for `mod`, with what the mod's call resolves. Raise `Rejection` to refuse.

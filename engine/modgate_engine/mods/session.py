@@ -22,6 +22,7 @@ from modgate_engine.mods.roster import Roster
 from modgate_engine.mods.screen import Screen
 from modgate_engine.mods.settings import ModSettings
 from modgate_engine.mods.state import Address, State
+from modgate_engine.mods.subagents import Subagents
 from modgate_engine.mods.values import plain, printable
 from modgate_engine.redaction import mask_secrets, redact_text
 
@@ -65,11 +66,12 @@ class ModSession:
         self.registry = Registry(lambda: self.host.registry_changed())
         self.roster = Roster(self, mods.catalog)
         self.problems: list[Note] = []
+        self.subagents = Subagents()
         self.turns = 0
         self.is_working = False
         self.last_prompt: Event = {}
         self.last_turn: Event = {}
-        self._derived = Derived(self)
+        self.derived = Derived(self)
         self.waiting_on_host = Stopwatch()
         self._mods, self._own_settings, self._is_interactive = mods, own_settings, interactive
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -150,7 +152,7 @@ class ModSession:
 
         async def beneath(passed: Event, emit_beneath: Emit | None) -> Any:
             if name == "prompt.submit" and "agentId" not in e:
-                passed = await self._derived.with_context(passed)
+                passed = await self.derived.with_context(passed)
             if bottom is None:
                 result = shapes.EVENTS[name].neutral(passed)
             else:
@@ -272,11 +274,11 @@ class ModSession:
             self.turns, self.is_working = self.turns + 1, True
             self.screen.arrange()
         elif name == "turn.complete":
-            await self._derived.replay(e)
+            await self.derived.replay(e)
             self.last_turn, self.is_working = e, False
             self.screen.arrange()
         elif name in ("session.compact", "classic.PostCompact"):
-            self._derived.forget_context()
+            self.derived.forget_context()
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

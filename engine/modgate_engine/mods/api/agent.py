@@ -207,6 +207,13 @@ async def call_server(call: Call, server: str, tool: str, args: dict[str, Any]) 
     return await call.ask_host("mcp.call", e, (f"mcp__{server}__{tool}", args))
 
 
+@member("agent.list")
+async def list_subagents(call: Call) -> Any:
+    if not call.session.host.tells_of_subagents:
+        return await call.ask_host("agent.list", {})
+    return [dict(row) for row in call.session.subagents.rows.values()]
+
+
 @member("agent.spawn", "config.set", whole=True)
 async def gated_by_name(call: Call, e: dict[str, Any]) -> Any:
     tool = "Agent" if call.member == "agent.spawn" else "Config"
