@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from modgate_core.api import administration, devices, policy
 from modgate_core.api.changes import Changes
+from modgate_core.api.members import Members
 from modgate_core.api.metrics import Metrics, Timed
 from modgate_core.api.routing import TheCore, router
 from modgate_core.core import Core
@@ -58,6 +59,7 @@ def create_app(core: Core) -> FastAPI:
         title="modgate core", version=importlib.metadata.version("modgate"), openapi_url=None, lifespan=lifespan
     )
     app.state.core, app.state.changes, app.state.metrics = core, changes, Metrics(core, changes)
+    app.state.members = Members(core.fleet)
     app.add_middleware(Timed, metrics=app.state.metrics)
     for kind in (ModgateError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _answer_problem)

@@ -1,6 +1,7 @@
 """The routes that devices call."""
 
 import time
+from functools import partial
 from typing import Annotated
 
 from fastapi import Path, Request, Response
@@ -38,7 +39,10 @@ async def orders(core: TheCore, device: TheMember, request: Request, report: pro
     while answer.tag == report.seen and not changes.closed and (seconds := give_up - time.monotonic()) > 0:
         await changes.wait([device.id, device.group], tick, seconds)
         tick = changes.tick
-        answer = await run_in_threadpool(lambda: core.fleet.orders(core.fleet.member(device.id), report.nonce))
+        device = await request.app.state.members.get(device.id)
+        orders_now = partial(core.fleet.orders, device, report.nonce)
+        # Only grants are read from the database.
+        answer = await run_in_threadpool(orders_now) if device.has_grants else orders_now()
     return answer
 
 

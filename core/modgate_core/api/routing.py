@@ -56,7 +56,7 @@ async def _admit(request: Request, caller: Caller) -> None:
         claimed_device(header)  # Its key is in the body, so the route itself checks the signature.
     elif caller == "device":
         request.state.tick = request.app.state.changes.tick
-        request.state.member = member = await run_in_threadpool(core.fleet.member, claimed_device(header))
+        request.state.member = member = await request.app.state.members.get(claimed_device(header))
         core.fleet.check_signature(member.key, header, request.method, request.url.path, await request.body())
     else:
         request.state.actor = actor = await run_in_threadpool(core.access.authenticate, bearer(request))

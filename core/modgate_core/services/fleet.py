@@ -1,8 +1,10 @@
 """Core as a device sees it: joining, proving who it is, and being told what to enforce."""
 
 import hashlib
+import re
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +18,7 @@ from modgate_core.services.audit import CORE, Actor, Audit, Change, now
 from modgate_core.services.exceptions import Exceptions
 from modgate_core.services.keys import Keys
 from modgate_core.services.policies import IS_CURRENT, Policies
-from modgate_core.store.database import Database
+from modgate_core.store.database import Database, Row
 from modgate_core.store.tables import devices, exceptions, groups, organisation, revisions
 from modgate_engine.statements import Assignment, Grant
 from modgate_signing.errors import KeyFileError, VerificationError
@@ -47,12 +49,12 @@ class Member:
 
 _MEMBER = (
     sa.select(
-        *(devices.c[name] for name in ("name", "public_key", "group_name", "revoked", "left")),
+        *(devices.c[name] for name in ("id", "name", "public_key", "group_name", "revoked", "left")),
         *(revisions.c[name] for name in ("epoch", "number", "digest")),
         sa.exists().where(exceptions.c.device == devices.c.id, exceptions.c.state == "granted").label("has_grants"),
     )
     .select_from(devices.join(groups).join(revisions, IS_CURRENT))
-    .where(devices.c.id == sa.bindparam("device"))
+    .where(devices.c.id.in_(sa.bindparam("devices", expanding=True)))
 )
 
 
@@ -102,14 +104,12 @@ class Fleet:
             change.record("device.leave", member.id, member.name)
 
     def member(self, device: str) -> Member:
+        return in_good_standing(self.standing([device]).get(device))
+
+    def standing(self, ids: Sequence[str]) -> dict[str, Row]:
+        """What `in_good_standing` needs to know of each device that core knows."""
         with self._database.read() as connection:
-            row = connection.execute(_MEMBER, {"device": device}).first()
-        if not row:
-            raise UnknownDevice("Core does not know this device. Enrol it again.")
-        if row.revoked or row.left:
-            raise Forbidden("An admin has revoked this device." if row.revoked else "This device has unenrolled.")
-        key, serial = parse_public_key(row.public_key), (row.epoch, row.number)
-        return Member(device, row.name, key, row.group_name, serial, row.digest, row.has_grants)
+            return {row.id: row for row in connection.execute(_MEMBER, {"devices": ids})}
 
     def check_signature(self, key: PublicKey, header: str, method: str, path: str, body: bytes) -> None:
         _, moment, signature = _credentials(header)
@@ -189,16 +189,24 @@ class Fleet:
         return assignment if assignment.device == device else None
 
 
+def in_good_standing(row: Row | None) -> Member:
+    if not row:
+        raise UnknownDevice("Core does not know this device. Enrol it again.")
+    if row.revoked or row.left:
+        raise Forbidden("An admin has revoked this device." if row.revoked else "This device has unenrolled.")
+    key, serial = parse_public_key(row.public_key), (row.epoch, row.number)
+    return Member(row.id, row.name, key, row.group_name, serial, row.digest, row.has_grants)
+
+
 def claimed_device(header: str) -> str:
     return _credentials(header)[0]
 
 
 def _credentials(header: str) -> tuple[str, int, str]:
-    scheme, _, credentials = header.partition(" ")
-    parts = credentials.split(".")
-    if scheme != "Device" or len(parts) != 3 or not parts[1].isdecimal() or len(parts[1]) > 15:
+    # The id shares a query with other devices' ids, so it must be one that no database refuses.
+    if not (found := re.fullmatch(r"Device (\w{1,128})\.(\d{1,15})\.([^.]*)", header, re.ASCII)):
         raise Unauthenticated("This needs the signature of an enrolled device.")
-    return parts[0], int(parts[1]), parts[2]
+    return found[1], int(found[2]), found[3]
 
 
 def _public_key(pem: str) -> PublicKey:
