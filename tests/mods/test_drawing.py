@@ -176,3 +176,17 @@ def test_anything_is_either_refused_or_a_tree_that_passes_again(node):
     assert [each["type"] for each in trees.walk(trees.checked(tree, "a", []))] == [
         each["type"] for each in trees.walk(tree)
     ]
+
+
+def test_the_band_is_drawn_again_when_a_pane_opens_or_closes(world):
+    source = """
+        on('command.run', async ($, e) => (await $.ui[e.command]({ id: 'main' }), {}))
+        on('ui.render', { component: 'AbovePrompt' }, async $ => h('Text', {}, `${(await $.ui.panes()).length} open`))
+    """
+    world.start(world.mod("a", source))
+    terminal = world.attach()
+    eventually(lambda: terminal.texts() == ["0 open"])
+    world.command("open")
+    eventually(lambda: terminal.texts() == ["1 open"])
+    world.command("close")
+    eventually(lambda: terminal.texts() == ["0 open"])

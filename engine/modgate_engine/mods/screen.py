@@ -122,6 +122,8 @@ class Screen:
         name = f"{mod}/{id}"
         if name not in self.panes and sum(pane.mod == mod for pane in self.panes.values()) >= MAX_PANES:
             raise Refusal(f"a mod has at most {MAX_PANES} panes open")
+        if name not in self.panes:
+            self._outdate_band()
         pane = self.panes.setdefault(name, OpenPane(mod, id, title, close_on_escape))
         pane.title, pane.close_on_escape = _line(title, 200), close_on_escape
         if slot := self._slots.get(name):
@@ -132,6 +134,7 @@ class Screen:
     def remove_pane(self, name: str, value: Any) -> None:
         if pane := self.panes.pop(name, None):
             pane.closed.set_result(value)
+            self._outdate_band()
             self.arrange()
 
     def set_status(self, mod: str, text: str) -> bool:
@@ -181,6 +184,12 @@ class Screen:
                 slot.mod, slot.site.e = wanted[name].mod, wanted[name].site.e
                 self._redraw(slot)
         self._changed()
+
+    def _outdate_band(self) -> None:
+        """In Claude Code a pane changes the band's width. Mods count on that redraw to swap one for the other."""
+        for slot in self._slots.values():
+            if slot.site.e["component"] == "AbovePrompt":
+                slot.site.is_stale = True
 
     def _redraw(self, slot: _Slot) -> None:
         slot.site.is_stale = True
