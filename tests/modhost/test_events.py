@@ -93,7 +93,10 @@ def test_settings_come_without_secrets_and_a_gap_names_the_host(use_mods, claude
             await $.tool.call({tool: 'Bash', command: 'ls'}).catch(error => error.message),
         ])}))"""
     )
-    settings, gap = json.loads(claude.prompt("hi")["reason"])
+    reply = claude.prompt("hi")
+    assert "reader called $.tool.call, which claude-code cannot serve" in reply["systemMessage"]
+    assert "systemMessage" not in claude.prompt("again")
+    settings, gap = json.loads(reply["reason"])
     assert settings == {"model": "b", "env": {"GITHUB_TOKEN": "[redacted]"}}
     assert "claude-code" in gap
     settings, gap = json.loads(Hooked(project, "codex").prompt("hi")["reason"])
@@ -115,3 +118,14 @@ def test_a_mod_that_only_watches_steps_gets_their_usage(use_mods, project):
     reply = {"id": "m1", "model": "m", "content": "done", "usage": {"output_tokens": 5}}
     transcript.write_text(json.dumps({"type": "assistant", "message": reply}) + "\n")
     assert claude.stop() == {"systemMessage": "meter: 5 tokens"}
+
+
+def test_a_step_has_the_model_and_the_effort_that_the_last_hook_named(use_mods, claude):
+    use_mods(
+        meter="""on('turn.step', async function* ($, e, next) {
+            $.ui.log(`${e.model} ${e.effort}`)
+            return yield* next(e)
+        })"""
+    )
+    assert claude.hook("Stop", model="large", effort={"level": "high"}) == {"systemMessage": "meter: large high"}
+    assert claude.hook("Stop", model="small") == {"systemMessage": "meter: small undefined"}

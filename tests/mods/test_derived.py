@@ -1,5 +1,7 @@
 """Events and sites that no agent gives, worked out from its prompts and turns."""
 
+import json
+
 from tests.mods.world import Agent, eventually
 
 USAGE = {"input_tokens": 5, "output_tokens": 7, "model": "m"}
@@ -32,6 +34,15 @@ def test_what_mods_add_to_the_system_prompt_is_told_once_and_again_when_it_chang
     assert prompt(world)["context"] == ["terse"]
     world.run(session.raise_event("session.compact", {"trigger": "auto", "messages": []}))
     assert prompt(world)["context"] == ["block", "terse"]
+
+
+def test_prompt_compose_has_every_field_that_claude_code_gives(world):
+    source = "on('prompt.compose', ($, e) => ({ sections: [{ id: 'i', text: JSON.stringify(e) }] }))"
+    world.start(world.mod("a", source))
+    world.agent.model = "m"
+    world.attach()
+    known = {"model": "m", "promptModel": "m", "surfaces": ["terminal"]}
+    assert json.loads(prompt(world)["context"][0]) == {**known, "tools": [], "traits": [], "outputStyle": None}
 
 
 WATCHER = """

@@ -47,13 +47,15 @@ class HookHost(engine.Host):
         self._claude_folder, self._cwd = claude_folder, cwd
         self._started_ms = round(time.time() * 1000)
         self._transcript: Transcript | None = None
-        self._path = self._model = ""
+        self._path = ""
         self._window = 0
 
     def observe(self, hook: Hook) -> None:
         self._path = hook.transcript or self._path
         if not hook.agent_id and isinstance(model := hook.payload.get("model"), str):
-            self._model = model
+            self.model = model
+            effort = hook.payload.get("effort")
+            self.effort = str(effort.get("level") or "") if isinstance(effort, dict) else ""
         match hook.payload.get("context_window"):
             case {"context_window_size": int(window)}:
                 self._window = window
@@ -97,8 +99,8 @@ class HookHost(engine.Host):
             case "$.prompt.submit":
                 self.prompts.append("\n\n".join([e["text"], *e.get("context", ())]))
                 return None
-            case "$.session.model" if self._model:
-                return self._model
+            case "$.session.model" if self.model:
+                return self.model
             case "$.session.model" | "$.session.usage" | "$.session.messages" if found := await self.transcript():
                 return self._from_transcript(member, e, found)
         return await super().serve(member, e, mod)

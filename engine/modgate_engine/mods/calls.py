@@ -55,6 +55,9 @@ class Call:
         """
         host = self.session.host
         if f"$.{member}" not in host.abilities:
+            # A mod that catches this would seem to work, even a guard that then lets every call by.
+            gap = f"{self.mod.name} called $.{member}, which {host.name} cannot serve, so it may not do its job."
+            self.session.report(self.mod.name, f"$.{member}", gap)
             raise Rejection(f"{self.mod.name}: $.{self.member}: {host.name} cannot serve $.{member}")
         if effect is not None:
             await self.gate(*effect)

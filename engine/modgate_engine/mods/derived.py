@@ -31,7 +31,7 @@ class Derived:
         if self._is_ours("prompt.context") and "prompt.context" not in self._told:
             context += await self._additions("prompt.context", {"blocks": []}, "blocks")
         if self._is_ours("prompt.compose"):
-            context += await self._additions("prompt.compose", {"model": "", "tools": []}, "sections")
+            context += await self._additions("prompt.compose", self._composing(), "sections")
         origin, row = plain(prompt.get("origin")) or {"kind": "composer"}, str(uuid.uuid4())
         self._session.last_prompt = {"text": plain(prompt["text"]), "origin": origin, "uuid": row}
         await self._append("user", "prompt", origin, prompt["text"], row)
@@ -40,9 +40,11 @@ class Derived:
     async def replay(self, turn: Event) -> None:
         """Raise `turn.step` and `session.append` for a turn that is about to complete."""
         answer, usage = turn.get("answer", ""), turn.get("usage")
-        origin = {"kind": "model", "model": (usage or {}).get("model", "")}
+        host = self._session.host
+        origin = {"kind": "model", "model": (usage or {}).get("model") or host.model}
         if self._is_ours("turn.step"):
-            await self._step({"turnId": turn.get("turnId", ""), "model": origin["model"]}, answer, usage)
+            step = {"turnId": turn.get("turnId", ""), "model": origin["model"]}
+            await self._step(step | ({"effort": host.effort} if host.effort else {}), answer, usage)
         await self._append("assistant", "response", origin, answer, turn.get("turnId", ""))
 
     async def subagent_step(self, step: Event) -> None:
@@ -52,6 +54,12 @@ class Derived:
 
     def _is_ours(self, event: str) -> bool:
         return event not in self._session.host.abilities and self._session.hears(event)
+
+    def _composing(self) -> Event:
+        """Every field of Claude Code's `prompt.compose`, since mods read them unchecked. An unknown one is empty."""
+        model, surfaces = self._session.host.model, sorted({each.kind for each in self._session.screen.surfaces})
+        unknown: Event = {"tools": [], "traits": [], "outputStyle": None}
+        return {"model": model, "promptModel": model, "surfaces": surfaces, **unknown}
 
     async def _additions(self, event: str, e: Event, key: str) -> list[str]:
         async def as_passed(passed: Event, _: object) -> Event:

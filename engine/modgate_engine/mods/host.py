@@ -32,6 +32,8 @@ class Host:
     abilities: frozenset[str] = frozenset()
     tells_of_subagents = False
     """The session hears each subagent start and end, and so answers `$.agent.list` itself."""
+    model = effort = ""
+    """What the main agent's latest request carried, as far as the host has said."""
 
     async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
         """Answer a listed member for `mod`, with what the mod's call resolves. Raise `Rejection` to refuse.
