@@ -23,7 +23,7 @@ TOOLS = Tools(
         "Bash": Tool("Bash", runs_patches=True),
         "apply_patch": Tool("Edit", patch="command"),
         "view_image": Tool("Read", {"path": "file_path"}),
-        "spawn_agent": Tool("Agent", {"message": "prompt"}),
+        "spawn_agent": Tool("Agent", {"message": "prompt", "agent_type": "subagent_type"}),
     }
 )
 TEXT_TOOLS = "Bash|mcp__.*"

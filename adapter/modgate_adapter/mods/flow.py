@@ -101,6 +101,9 @@ class Flow:
     async def after_tool(self, ran: Event, payload: Mapping[str, Any], result: dict[str, Any]) -> dict[str, Any]:
         """Raise the `classic.*` event that follows a tool, and give its result as the mods left it."""
         fields = {"tool_name": ran.tool, "tool_input": ran.input, "tool_use_id": ran.call_id}
+        match result.get("result") if ran.tool in ("Agent", "Task") else None:
+            case {"agentId": str(launched), "resolvedModel": str(model)}:
+                await self.subagent_uses(launched, model, "")
         if result.get("isError"):
             after = await self.classic("PostToolUseFailure", payload, **fields, error=result.get("text", ""))
         else:
@@ -126,7 +129,8 @@ class Flow:
             entered.append(Prompt(e["text"], tuple(context), is_rewritten))
             return {"text": e["text"], "context": context, "origin": e["origin"]}
 
-        fields = {"text": event.input["prompt"], "wait": False, "origin": {"kind": "composer"}, **_agent(agent_id)}
+        origin = {"kind": "task-notification" if is_task_notice(event.input["prompt"]) else "composer"}
+        fields = {"text": event.input["prompt"], "wait": False, "origin": origin, **_agent(agent_id)}
         result = await self.mods.raise_event("prompt.submit", fields, enter)
         return (
             entered[-1] if entered else Prompt(drop=printable(result.get("drop") or "") or "A mod dropped this prompt.")
@@ -333,6 +337,11 @@ class _Passage:
         arguments |= {key: own[key] for key in NOT_ARGUMENTS if key in own}
         arguments |= {key: own[key] for key in own.keys() & arguments.keys() if _same(own[key], arguments[key])}
         return None if arguments == own else arguments
+
+
+def is_task_notice(prompt: str) -> bool:
+    """Claude Code tells the model that a background task has ended by a prompt, and only its text says so."""
+    return prompt.startswith("<task-notification>")
 
 
 def _objection(result: Mapping[str, Any]) -> str | None:

@@ -41,7 +41,12 @@ _ROWS: list[tuple[str, Server, str]] = [
     ("tool.describe command.describe", "engine", "Raised for the tools and commands of mods, as they register."),
     ("plugin.register", "engine", "Each mod judges those after it."),
     ("engine.create", "engine", "Adds a namespace to `$`."),
-    ("turn.step", "derived", "Replayed once, as a turn ends, with the turn's usage. Text added to it is logged."),
+    (
+        "turn.step",
+        "derived",
+        "Replayed once, as a turn ends, with the turn's usage. Text added to it is logged. "
+        "A subagent has one, without text, for each model or effort that hooks name.",
+    ),
     ("session.append", "derived", "Raised for each prompt and last answer. A change has no effect, and is named."),
     (
         "prompt.context prompt.compose",
