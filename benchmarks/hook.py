@@ -29,8 +29,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=260)
     parser.add_argument("--chart", type=Path, default=os.environ.get("CHART"))
     options = parser.parse_args()
-    with machine() as plain, machine() as modded, machine() as peers:
-        times = measure(ways(plain, modded, peers), options.rounds)
+    # A daemon that several ways shared would have warmer caches than the one that it is compared with.
+    with machine() as plain, machine() as modded, machine() as other, machine() as peers:
+        times = measure(ways(plain, modded, other, peers), options.rounds)
         times["modgate, cold start"] = [cold_start(plain) for _ in range(10)]
         plain.modgate("evidence", "verify")
     bare = median(times[BARE_ROW])
@@ -38,15 +39,19 @@ def main():
     print("| | Median, ms | 99th percentile, ms | Times the bare interpreter |\n|---|---:|---:|---:|")
     for name, values in times.items():
         print(f"| {name} | {median(values):.1f} | {p99(values):.1f} | {median(values) / bare:.2f} |")
+    print()
+    for hook in ("before, pass", "after"):
+        added = median(times[f"modgate with a mod, {hook}"]) - median(times[f"modgate, {hook}"])
+        print(f"The mod adds {added:.2f} ms to `{hook}`: {added / bare:.2f} times the bare interpreter")
     if options.chart:
         options.chart.write_text(chart({name: median(times[name]) for name in CHARTED if name in times}))
 
 
-def ways(plain, modded, peers):
+def ways(plain, modded, other, peers):
     """Each way takes a passing and a stopped command, and yields its rows' times."""
     add_pass_through_mod(modded)
-    python = through_shell([*python_client(), "claude-code", "PreToolUse", plain.state, plain.home])
-    over_http = http_front(plain)
+    python = through_shell([*python_client(), "claude-code", "PreToolUse", other.state, other.home])
+    over_http = http_front(other)
 
     def installed(where, label):
         before_hook, after_hook = where.entry(), where.entry("PostToolUse")
@@ -71,7 +76,7 @@ def ways(plain, modded, peers):
 
     def in_process(label, ask):
         def way(passing, _):
-            body = json.dumps(plain.payload(passing)).encode()
+            body = json.dumps(other.payload(passing)).encode()
             start = time.perf_counter()
             ask(body)
             yield label, (time.perf_counter() - start) * 1000
@@ -82,8 +87,8 @@ def ways(plain, modded, peers):
         lambda *_: [(BARE_ROW, plain.timed(BARE, {})[0])],
         installed(plain, "modgate"),
         installed(modded, "modgate with a mod"),
-        command(plain, "modgate's Python client", python),
-        in_process("no process: the socket, as a plugin pays", lambda body: over_socket(plain, body)),
+        command(other, "modgate's Python client", python),
+        in_process("no process: the socket, as a plugin pays", lambda body: over_socket(other, body)),
         in_process("no process: HTTP on loopback", over_http),
     ]
     for name, arguments in (("cc-safety-net", ["hook", "--coding-cli"]), ("nah", ["_claude-hook"])):
