@@ -203,3 +203,16 @@ def test_it_fails_closed(dsh, state, project):
     (state / "run").chmod(0o700)
     assert "modgate blocked" in unreachable.stderr and "mode 700" in unreachable.stderr
     assert not (project / "ran").exists()
+
+
+def test_a_mod_calls_a_tool_as_the_session_starts_without_holding_it_up(dsh, write_mod, project):
+    body = """
+        let price = 'NOT YET'
+        on('session.start', async ($, e, next) => {
+            price = (await $.mcp.call('shop', 'price', {item: 'tea'})).content[0].text
+            return next(e)
+        })
+        on('classic.SessionStart', () => ({additionalContext: [price]}))"""
+    configure(dsh, pluginDirs=[str(write_mod("early", body))])
+    assert "tea: 3" in dsh.run([]).sent
+    assert len([record for record in records() if "mcp__shop__price" in repr(record)]) == 2

@@ -43,7 +43,8 @@ export class Session {
 
   async request(method, agent, params) {
     const agentId = agent && agent !== this.agent ? agent.id : undefined
-    const link = await this.open()
+    // A mod's own call may come from `session.start`, on which the opening waits.
+    const link = this.ownCalls.has(params?.callId) && !this.#link.isLost ? this.#link : await this.open()
     return link.request(method, { session: this.agent.id, agentId, cwd: this.#cwd(agent ?? this.agent), ...params })
   }
 
