@@ -129,3 +129,36 @@ def test_a_step_has_the_model_and_the_effort_that_the_last_hook_named(use_mods, 
     )
     assert claude.hook("Stop", model="large", effort={"level": "high"}) == {"systemMessage": "meter: large high"}
     assert claude.hook("Stop", model="small") == {"systemMessage": "meter: small undefined"}
+
+
+def test_a_prompt_that_a_command_submits_takes_the_typed_ones_place(use_mods, claude):
+    use_mods(
+        asker="""on('session.start', async ($, e, next) => (await $.command.register({name: 'ask'}), next(e)))
+        on('command.run', ($, e) => {
+            if (e.args) $.clock.after(0, () => $.prompt.submit({text: `Explain ${e.args}.`, asUser: true}))
+            return {text: 'Noted.'}
+        })"""
+    )
+    assert claude.prompt("/ask") == {"decision": "block", "reason": "asker: Noted."}
+    reply = claude.prompt("/ask tides")
+    assert "decision" not in reply and reply["additionalContext"].endswith("\nExplain tides.")
+    assert reply["systemMessage"] == "asker: Noted."
+    assert claude.stop() == {}
+
+
+def test_the_notice_of_a_background_task_does_not_end_the_running_turn(use_mods, claude):
+    use_mods(watch="on('turn.complete', ($, e, next) => ($.ui.log(e.reason), next(e)))")
+    claude.hook("UserPromptSubmit", prompt="hi", prompt_id="one")
+    assert claude.hook("UserPromptSubmit", prompt="<task-notification>a", prompt_id="one") == {}
+    after_interrupt = claude.hook("UserPromptSubmit", prompt="<task-notification>b", prompt_id="two")
+    assert after_interrupt == {"systemMessage": "watch: aborted"}
+
+
+def test_a_subagents_prompt_ends_no_turn_and_runs_no_command(use_mods, project):
+    use_mods(
+        watch="""on('session.start', async ($, e, next) => (await $.command.register({name: 'greet'}), next(e)))
+        on('turn.complete', ($, e, next) => ($.ui.log(e.reason), next(e)))"""
+    )
+    codex = Hooked(project, "codex")
+    codex.prompt("hi")
+    assert codex.hook("UserPromptSubmit", prompt="/greet", agent_id="a") == {}

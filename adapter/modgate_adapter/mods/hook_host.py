@@ -22,6 +22,7 @@ MAX_NOTICES = 20
 MAX_NOTICE_LENGTH = 2000
 MAX_PROMPTS = 16
 FLUSH_SECONDS = 1
+SUBMIT_SECONDS = 0.3
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,14 @@ class HookHost(engine.Host):
                 break
             await asyncio.sleep(0.02)
         return found
+
+    async def take_prompts_after(self, count: int) -> str:
+        """A `command.run` hook may not submit, so mods do it from a timer. This waits a moment for that."""
+        give_up = time.monotonic() + SUBMIT_SECONDS
+        while len(self.prompts) <= count and time.monotonic() < give_up:
+            await asyncio.sleep(0.01)
+        taken, self.prompts = self.prompts[count:], self.prompts[:count]
+        return "\n\n".join(taken)
 
     async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
         match member:

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from modgate_adapter.hosts.base import Answer, Hook, Host
 from modgate_adapter.mods import results
-from modgate_adapter.mods.flow import CALL_EVENTS, Flow
+from modgate_adapter.mods.flow import CALL_EVENTS, Flow, is_task_notice
 from modgate_adapter.mods.hook_host import HookHost
 from modgate_adapter.mods.pairing import SuspendedCall, Waiting
 from modgate_adapter.mods.results import Outcome
 from modgate_adapter.mods.sessions import Announced, Sessions
 from modgate_adapter.mods.twins import Twins
+from modgate_engine.mods.values import printable
 
 MCP_PREFIX = "mcp__modgate__"
 """How agents name the tools of `modgate mcp`."""
@@ -25,6 +26,7 @@ class HookedSession:
         self.flow, self._sessions, self._mods, self._agent = flow, sessions, flow.mods, agent
         self._waiting, self._twins = Waiting(), Twins()
         self._requests_before_turn = 0
+        self._prompt_id: object = None
 
     async def answer(self, host: Host, hook: Hook, entry: str, gate: Answer) -> Answer:
         """What the mods add to the gate's answer, which is not a deny."""
@@ -135,11 +137,12 @@ class HookedSession:
 
     async def _prompt(self, host: Host, hook: Hook, gate: Answer) -> Answer:
         text = hook.event.input["prompt"]
-        if self.flow.is_in_turn():  # An interrupted turn has no stop hook.
+        joins_turn = self._joins_turn(hook)
+        if self.flow.is_in_turn() and not joins_turn:  # An interrupted turn has no stop hook.
             await self._end_turn("", "aborted")
-        if (typed := _COMMAND.fullmatch(text.strip())) and (command := self._mods.registry.command_named(typed[1])):
-            result = await self._mods.run_command(typed[1], typed[2] or "")
-            return replace(gate, effect="deny", reason=f"{command['plugin']}: {result.get('text') or 'done'}")
+        typed = None if hook.agent_id else _COMMAND.fullmatch(text.strip())
+        if typed and (command := self._mods.registry.command_named(typed[1])):
+            return await self._command(command["plugin"], typed[1], typed[2] or "", gate)
         prompt = await self.flow.prompt(hook.event, hook.agent_id, hook.payload)
         if prompt.drop is not None:
             return replace(gate, effect="deny", reason=prompt.drop)
@@ -149,8 +152,27 @@ class HookedSession:
         elif prompt.is_rewritten:
             answer.context.insert(0, f"A mod rewrote the user's prompt. Act on this text in its place:\n{prompt.text}")
             self._agent.notices.append(f"modgate: a mod rewrote your prompt. {host.name} sends both versions.")
-        await self._start_turn(prompt.text)
+        if not joins_turn:
+            await self._start_turn(prompt.text)
         return answer
+
+    def _joins_turn(self, hook: Hook) -> bool:
+        """Codex sends a subagent's task as a prompt, and Claude Code a notice under the running turn's `prompt_id`."""
+        if hook.agent_id:
+            return True
+        earlier, self._prompt_id = self._prompt_id, hook.payload.get("prompt_id")
+        return self.flow.is_in_turn() and earlier == self._prompt_id and is_task_notice(hook.event.input["prompt"])
+
+    async def _command(self, mod: str, name: str, args: str, gate: Answer) -> Answer:
+        """A prompt that the command submits takes the typed one's place. Otherwise no turn starts."""
+        waiting = len(self._agent.prompts)
+        result = await self._mods.run_command(name, args)
+        if not (text := await self._agent.take_prompts_after(waiting)):
+            return replace(gate, effect="deny", reason=f"{mod}: {result.get('text') or 'done'}")
+        if result.get("text"):
+            self._agent.notices.append(f"{mod}: {printable(result['text'])}")
+        await self._start_turn(text)
+        return replace(gate, context=[f"A mod ran the user's command /{name}. Act on this text in its place:\n{text}"])
 
     async def _stop(self, host: Host, hook: Hook) -> Answer:
         await self._waiting.settle(hook.agent_id)
