@@ -44,12 +44,12 @@ def read(host, payload, event=""):
     return read_hook(host, event, json.dumps(payload).encode())[1]
 
 
-def shell_call(host, command="ls", cwd="/work"):
+def shell_call(host, command="ls", cwd="/project"):
     return HOSTS[host].setup.canary("session", cwd, command)[1]
 
 
 def neutral(host, name, **arguments):
-    event = HOSTS[host].read_call(name, arguments, "/work")
+    event = HOSTS[host].read_call(name, arguments, "/project")
     return event.tool, event.input, event.paths
 
 
@@ -156,9 +156,9 @@ def test_cursor_is_told_from_claude_code(project):
     ],
 )
 def test_cursors_documented_payloads(fields, tool, arguments):
-    common = {"conversation_id": "c", "workspace_roots": ["/work"], "hook_event_name": "preToolUse"}
+    common = {"conversation_id": "c", "workspace_roots": ["/project"], "hook_event_name": "preToolUse"}
     event = read("cursor", common | fields).event
-    assert (event.tool, event.input, event.cwd, event.session) == (tool, arguments, "/work", "c")
+    assert (event.tool, event.input, event.cwd, event.session) == (tool, arguments, "/project", "c")
 
 
 @pytest.mark.parametrize("host", HOSTS)
@@ -222,7 +222,7 @@ PATCH_PATHS = (
 
 
 def test_a_patch_gives_its_paths():
-    expected = ("Edit", {"file_path": "/work/new file.txt", "content": PATCH}, PATCH_PATHS)
+    expected = ("Edit", {"file_path": "/project/new file.txt", "content": PATCH}, PATCH_PATHS)
     assert neutral("codex", "apply_patch", command=PATCH) == expected
     assert neutral("opencode", "apply_patch", patchText=PATCH) == expected
     bare = shell_call("copilot") | {"toolName": "apply_patch", "toolArgs": PATCH}
