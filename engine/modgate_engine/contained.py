@@ -26,7 +26,11 @@ SLOW_SECONDS = 0.05
 """A call that takes or waits longer than this starts one more child, for the calls behind it."""
 SPARE_SECONDS = 30.0
 
-_START = "import sys; sys.path[:] = sys.argv[2:]; from modgate_engine.child import serve; serve(int(sys.argv[1]))"
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from modgate_engine.rego.allocator import share_regopys_allocator; share_regopys_allocator(); "
+    "from modgate_engine.child import serve; serve(int(sys.argv[1]))"
+)
 
 
 def compile_apart(pack: Pack) -> None:

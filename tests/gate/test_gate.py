@@ -1,4 +1,5 @@
 import json
+import resource
 import subprocess
 import sys
 import threading
@@ -126,3 +127,16 @@ def test_the_embedding_example_runs_cleanly():
         [sys.executable, Path(__file__).parents[2] / "examples/embed.py"], capture_output=True, text=True
     )
     assert (done.stdout.splitlines(), done.stderr) == (["pass", "deny secrets.read", "deny acme.prod-cluster"], "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_an_evaluator_does_not_grow_with_its_decisions():
+    with ContainedGate(Pack.default()) as gate:
+        memory = Path(f"/proc/{gate._idle[0]._process.pid}/statm")
+
+        def megabytes_after(calls):
+            assert {decide(gate, "cat .env").effect for _ in range(calls)} == {"deny"}
+            return int(memory.read_text().split()[1]) * resource.getpagesize() / 2**20
+
+        warm = megabytes_after(50)
+        assert megabytes_after(300) - warm < 5
