@@ -1,6 +1,7 @@
 """Sessions, prompts and turns on agents that only have hooks."""
 
 import json
+import threading
 
 from tests.modhost.hooks import TOKEN, Hooked
 
@@ -118,6 +119,22 @@ def test_a_mod_that_only_watches_steps_gets_their_usage(use_mods, project):
     reply = {"id": "m1", "model": "m", "content": "done", "usage": {"output_tokens": 5}}
     transcript.write_text(json.dumps({"type": "assistant", "message": reply}) + "\n")
     assert claude.stop() == {"systemMessage": "meter: 5 tokens"}
+
+
+def test_a_turn_that_is_written_only_after_the_stop_hook_began_is_waited_for(use_mods, project):
+    use_mods(meter="on('turn.complete', ($, e, next) => ($.ui.log(`${e.usage?.output_tokens}`), next(e)))")
+    transcript = project / "transcript.jsonl"
+    claude = Hooked(project, transcript_path=str(transcript))
+
+    def write(tokens):
+        reply = {"id": f"m{tokens}", "model": "m", "content": "done", "usage": {"output_tokens": tokens}}
+        with transcript.open("a") as file:
+            print(json.dumps({"type": "assistant", "message": reply}), file=file)
+
+    for tokens in (5, 7):
+        claude.prompt(f"turn {tokens}")
+        threading.Timer(0.3, write, [tokens]).start()
+        assert claude.hook("Stop", last_assistant_message=f"{tokens}") == {"systemMessage": f"meter: {tokens}"}
 
 
 def test_a_step_has_the_model_and_the_effort_that_the_last_hook_named(use_mods, claude):

@@ -13,7 +13,7 @@ from typing import Any
 from modgate_adapter.hosts.base import Hook, Host
 from modgate_adapter.mods.abilities import through_hooks
 from modgate_adapter.mods.transcript_formats import READERS
-from modgate_adapter.mods.transcripts import Transcript
+from modgate_adapter.mods.transcripts import Row, Transcript
 from modgate_engine.mods import host as engine
 from modgate_engine.mods.errors import Rejection
 from modgate_engine.redaction import redact_text, redact_value
@@ -49,6 +49,7 @@ class HookHost(engine.Host):
         self._started_ms = round(time.time() * 1000)
         self._transcript: Transcript | None = None
         self._path = ""
+        self._stays_empty = False
         self._window = 0
 
     def observe(self, hook: Hook) -> None:
@@ -75,11 +76,14 @@ class HookHost(engine.Host):
         await asyncio.to_thread(transcript.catch_up)
         return transcript
 
-    async def finished_transcript(self) -> Transcript | None:
-        """An agent may run its stop hook before it has written the end of the turn."""
+    async def finished_transcript(self, last_before_turn: Row | None) -> Transcript | None:
+        """An agent may run its stop hook before it has written the end of the turn, or any of it."""
         give_up = time.monotonic() + FLUSH_SECONDS
-        while (found := await self.transcript()) and found.messages and found.answer is None:
+        while (found := await self.transcript()) and found.path and (found.messages or not self._stays_empty):
+            if found.answer is not None and found.last_message is not last_before_turn:
+                break
             if time.monotonic() > give_up:
+                self._stays_empty = not found.messages
                 break
             await asyncio.sleep(0.02)
         return found

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from dataclasses import replace
+from functools import partial
 
 from modgate_adapter.hosts.base import Answer, Hook, Host
 from modgate_adapter.mods import results
@@ -11,6 +12,7 @@ from modgate_adapter.mods.hook_host import HookHost
 from modgate_adapter.mods.pairing import SuspendedCall, Waiting
 from modgate_adapter.mods.results import Outcome
 from modgate_adapter.mods.sessions import Announced, Sessions
+from modgate_adapter.mods.transcripts import Row
 from modgate_adapter.mods.twins import Twins
 from modgate_engine.mods.values import printable
 
@@ -26,6 +28,7 @@ class HookedSession:
         self.flow, self._sessions, self._mods, self._agent = flow, sessions, flow.mods, agent
         self._waiting, self._twins = Waiting(), Twins()
         self._requests_before_turn = 0
+        self._last_before_turn: Row | None = None
         self._prompt_id: object = None
 
     async def answer(self, host: Host, hook: Hook, entry: str, gate: Answer) -> Answer:
@@ -227,13 +230,14 @@ class HookedSession:
 
     async def _start_turn(self, text: str) -> None:
         if self._wants_usage() and (transcript := await self._agent.transcript()):
-            self._requests_before_turn = len(transcript.requests)
+            self._requests_before_turn, self._last_before_turn = len(transcript.requests), transcript.last_message
         await self.flow.start_turn(text)
 
     async def _end_turn(self, answer: str, reason: str) -> None:
         await self._waiting.settle("")
         self._sessions.forget_announced(self.flow)
-        read = self._agent.finished_transcript if reason == "answer" else self._agent.transcript
+        finished = partial(self._agent.finished_transcript, self._last_before_turn)
+        read = finished if reason == "answer" else self._agent.transcript
         usage = None
         if self._wants_usage() and (transcript := await read()):
             tokens = transcript.tokens_since(self._requests_before_turn)

@@ -61,9 +61,13 @@ class Transcript:
         return None if latest is None else sum(latest.values()) - latest["output_tokens"]
 
     @property
+    def last_message(self) -> Row | None:
+        return self.messages[-1] if self.messages else None
+
+    @property
     def answer(self) -> str | None:
         """The model's last word, or None while it is still at work."""
-        last = self.messages[-1] if self.messages else None
+        last = self.last_message
         return last["text"] if last and last["role"] == "assistant" and not last["toolUses"] else None
 
     def tokens_since(self, requests: int) -> dict[str, int] | None:
