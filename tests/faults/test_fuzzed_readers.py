@@ -88,6 +88,8 @@ def test_the_socket_protocol(project, state, rounds):
                 connection.recv(65536)
         status, _, err = client.exchange(client.connect(str(state)), b"hook 1 999999999\n")
         assert (status, b"size limit" in err) == (2, True)
+        status, _, err = client.exchange(client.connect(str(state)), b"hook 3 0\n" + build[:3])
+        assert (status, b"names no host" in err) == (2, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the pipes are for Linux")

@@ -89,12 +89,14 @@ class Server:
             if request.verb == "stop":
                 self.stop()
             return 0, json.dumps({"pid": os.getpid(), "current": request.build == self._build}).encode(), b""
+        if request.verb == "hook" and len(request.fields) < 2:  # Its build may be cut short, which is no upgrade.
+            raise InputError("the request names no host and event")
         is_outside_plugin = request.verb == "session" and not request.build
         if request.build != self._build and not is_outside_plugin:
             self.stop()
             await asyncio.sleep(0)  # Lets `run` close the listener first, or the client would come straight back.
             return None
-        if request.verb == "hook" and len(request.fields) >= 2:
+        if request.verb == "hook":
             self._calls.add(writer)
             return await self._hook(request)
         if request.verb == "session":
