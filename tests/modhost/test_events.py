@@ -4,6 +4,7 @@ import json
 import threading
 
 from tests.modhost.hooks import TOKEN, Hooked
+from tests.product import modgate_json
 
 
 def test_events_come_in_claude_codes_order(use_mods, claude, project):
@@ -161,6 +162,47 @@ def test_a_prompt_that_a_command_submits_takes_the_typed_ones_place(use_mods, cl
     assert "decision" not in reply and reply["additionalContext"].endswith("\nExplain tides.")
     assert reply["systemMessage"] == "asker: Noted."
     assert claude.stop() == {}
+
+
+ASKER = """on('session.start', async ($, e, next) => (await $.command.register({name: 'ask'}), next(e)))
+on('command.run', ($, e) => {
+    $.clock.after(0, () => $.prompt.submit({text: `Explain ${e.args}.`, asUser: true}))
+    return {text: 'ghp_' + 'a1B2c3'.repeat(6)}
+})"""
+
+
+def test_a_line_that_a_command_sends_on_passes_the_mods_and_the_gate(use_mods, claude):
+    use_mods(
+        asker=ASKER,
+        guard="on('prompt.submit', ($, e, next) => e.text === '/ask plans' ? {drop: 'Not that.'} : next(e))",
+    )
+    assert claude.prompt("/ask plans")["reason"] == "Not that."
+    assert claude.prompt("/ask tides")["systemMessage"] == "asker: [redacted:github-token]"
+    assert [record["stage"] for record in modgate_json("log")].count("rewrite") == 1
+
+
+def test_another_mods_prompt_does_not_send_a_command_to_the_model(use_mods, claude):
+    use_mods(
+        other="""on('command.run', ($, e, next) => {
+            $.clock.after(0, () => $.prompt.submit({text: 'Later.', asUser: true}))
+            return next(e)
+        })""",
+        notes="""on('session.start', async ($, e, next) => (await $.command.register({name: 'note'}), next(e)))
+        on('command.run', () => ({text: 'Kept.'}))""",
+    )
+    assert claude.prompt("/note private") == {"decision": "block", "reason": "notes: Kept."}
+    assert claude.stop()["reason"] == "Later."
+
+
+def test_a_host_that_takes_no_context_with_a_prompt_does_not_get_the_command(use_mods, project):
+    use_mods(asker=ASKER)
+    cursor = Hooked(project, "cursor", conversation_id="one", workspace_roots=[str(project)])
+    assert cursor.hook("beforeSubmitPrompt", prompt="/ask tides")["continue"] is False
+
+
+def test_the_line_under_an_answer_is_masked(use_mods, claude):
+    use_mods(leaky="on('turn.complete', () => ({text: 'ghp_' + 'a1B2c3'.repeat(6)}))")
+    assert claude.stop() == {"systemMessage": "[redacted:github-token]"}
 
 
 def test_the_notice_of_a_background_task_does_not_end_the_running_turn(use_mods, claude):

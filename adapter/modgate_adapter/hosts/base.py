@@ -91,6 +91,7 @@ class Host:
     gaps: tuple[str, ...]
     """Where the host itself lets a call through, or hides something from us."""
     sends_workdir_as_cwd: bool = False
+    prompt_takes_context: bool = True
     merges_rewrites: bool = False
     """Whether an argument that a rewrite leaves out keeps its old value."""
     refusal: Callable[[str], Mapping[str, Any]] | None = None

@@ -138,6 +138,7 @@ HOST = Host(
     decode=decode,
     encode=encode,
     refusal=refusal,
+    prompt_takes_context=False,
     setup=Setup(
         programs=("cursor", "cursor-agent"),
         folder=_folder,
@@ -148,6 +149,7 @@ HOST = Host(
     gaps=(
         "No objection is sent as `{}`. If Cursor takes that for a failure, `failClosed` blocks every call.",
         "Only an MCP tool's result can be rewritten or masked.",
+        "A prompt can only be sent or dropped. A mod's rewrite of it, or context for it, does not reach the model.",
         "An MCP call may come without its server's name. Rules then see the server `unknown`.",
     ),
 )

@@ -22,6 +22,7 @@ from modgate_engine.errors import InputError
 from modgate_engine.events import Event
 from modgate_engine.mods.errors import Rejection
 from modgate_engine.mods.values import plain, printable
+from modgate_engine.redaction import mask_secrets
 
 if TYPE_CHECKING:
     from modgate_engine.mods.session import ModSession
@@ -120,21 +121,25 @@ class Flow:
             classic = await self.classic("UserPromptSubmit", payload, prompt=e["text"])
             if (reason := _objection(classic)) is not None:
                 return {"drop": reason}
-            if is_rewritten := e["text"] not in (event.input["prompt"], plain(event.input["prompt"])):
-                rewrite = replace(event, input={"prompt": e["text"]}, stage="rewrite")
-                verdict = self.judge.answer(rewrite, await self.judge.rule(rewrite, asker=self.asker))
-                if verdict.effect != "pass":
-                    return {"drop": f"A mod rewrote the prompt. {verdict.reason}"}
+            is_rewritten = e["text"] not in (event.input["prompt"], plain(event.input["prompt"]))
+            if is_rewritten and (reason := await self.objection_to_rewrite(event, e["text"])):
+                return {"drop": reason}
             context = [*e.get("context", ()), *classic.get("additionalContext", ())]
             entered.append(Prompt(e["text"], tuple(context), is_rewritten))
             return {"text": e["text"], "context": context, "origin": e["origin"]}
 
-        origin = {"kind": "task-notification" if is_task_notice(event.input["prompt"]) else "composer"}
+        origin = {"kind": "task-notification" if is_task_notice(event) else "composer"}
         fields = {"text": event.input["prompt"], "wait": False, "origin": origin, **_agent(agent_id)}
         result = await self.mods.raise_event("prompt.submit", fields, enter)
         return (
             entered[-1] if entered else Prompt(drop=printable(result.get("drop") or "") or "A mod dropped this prompt.")
         )
+
+    async def objection_to_rewrite(self, prompt: Event, text: str) -> str | None:
+        """Decide a text that a mod puts in a prompt's place."""
+        rewrite = replace(prompt, input={"prompt": text}, stage="rewrite")
+        verdict = self.judge.answer(rewrite, await self.judge.rule(rewrite, asker=self.asker))
+        return None if verdict.effect == "pass" else f"A mod rewrote the prompt. {verdict.reason}"
 
     def is_in_turn(self, agent_id: str = "") -> bool:
         return agent_id in self._turns
@@ -161,7 +166,7 @@ class Flow:
         result = await self.mods.raise_event("turn.complete", fields | ({"usage": usage} if usage else {}))
         if not agent_id:
             await self._measure()
-        return "" if result["text"] == plain(answer) else printable(result["text"])
+        return "" if result["text"] == plain(answer) else mask_secrets(printable(result["text"]))
 
     async def _measure(self) -> None:
         if self.mods.hears("session.measure") and "$.session.usage" in self.mods.host.abilities:
@@ -339,9 +344,9 @@ class _Passage:
         return None if arguments == own else arguments
 
 
-def is_task_notice(prompt: str) -> bool:
+def is_task_notice(prompt: Event) -> bool:
     """Claude Code tells the model that a background task has ended by a prompt, and only its text says so."""
-    return prompt.startswith("<task-notification>")
+    return prompt.host == "claude-code" and str(prompt.input["prompt"]).startswith("<task-notification>")
 
 
 def _objection(result: Mapping[str, Any]) -> str | None:

@@ -41,8 +41,8 @@ class HookHost(engine.Host):
         self.name, self.abilities = host.name, through_hooks(host)
         self.tells_of_subagents = "$.agent.list" in self.abilities
         self.notices: deque[str] = deque(maxlen=MAX_NOTICES)
-        self.prompts: list[str] = []
-        """What mods submitted. It is given to the agent when it next stops."""
+        self.prompts: list[tuple[str, str]] = []
+        """Each mod and the text that it submitted. That is given to the agent when it next stops."""
         self.halt = ""
         """Why the turn is to end at the next hook."""
         self._claude_folder, self._cwd = claude_folder, cwd
@@ -88,13 +88,18 @@ class HookHost(engine.Host):
             await asyncio.sleep(0.02)
         return found
 
-    async def take_prompts_after(self, count: int) -> str:
+    def take_prompts(self, mod: str | None = None, start: int = 0) -> str:
+        """What one mod, or any, has submitted since `start` prompts were waiting."""
+        earlier, later = self.prompts[:start], self.prompts[start:]
+        self.prompts = earlier + [(sender, text) for sender, text in later if mod not in (None, sender)]
+        return "\n\n".join(text for sender, text in later if mod in (None, sender))
+
+    async def await_prompts(self, mod: str, start: int) -> str:
         """A `command.run` hook may not submit, so mods do it from a timer. This waits a moment for that."""
         give_up = time.monotonic() + SUBMIT_SECONDS
-        while len(self.prompts) <= count and time.monotonic() < give_up:
+        while not (text := self.take_prompts(mod, start)) and time.monotonic() < give_up:
             await asyncio.sleep(0.01)
-        taken, self.prompts = self.prompts[count:], self.prompts[:count]
-        return "\n\n".join(taken)
+        return text
 
     async def serve(self, member: str, e: dict[str, Any], mod: str) -> Any:
         match member:
@@ -110,7 +115,7 @@ class HookHost(engine.Host):
             case "$.prompt.submit" if len(self.prompts) >= MAX_PROMPTS:
                 raise Rejection(f"{MAX_PROMPTS} prompts already wait for {self.name} to stop")
             case "$.prompt.submit":
-                self.prompts.append("\n\n".join([e["text"], *e.get("context", ())]))
+                self.prompts.append((mod, "\n\n".join([e["text"], *e.get("context", ())])))
                 return None
             case "$.session.model" if self.model:
                 return self.model

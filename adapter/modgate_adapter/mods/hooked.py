@@ -14,7 +14,6 @@ from modgate_adapter.mods.results import Outcome
 from modgate_adapter.mods.sessions import Announced, Sessions
 from modgate_adapter.mods.transcripts import Row
 from modgate_adapter.mods.twins import Twins
-from modgate_engine.mods.values import printable
 
 MCP_PREFIX = "mcp__modgate__"
 """How agents name the tools of `modgate mcp`."""
@@ -145,7 +144,7 @@ class HookedSession:
             await self._end_turn("", "aborted")
         typed = None if hook.agent_id else _COMMAND.fullmatch(text.strip())
         if typed and (command := self._mods.registry.command_named(typed[1])):
-            return await self._command(command["plugin"], typed[1], typed[2] or "", gate)
+            return await self._command(host, hook, gate, command["plugin"], typed)
         prompt = await self.flow.prompt(hook.event, hook.agent_id, hook.payload)
         if prompt.drop is not None:
             return replace(gate, effect="deny", reason=prompt.drop)
@@ -164,18 +163,25 @@ class HookedSession:
         if hook.agent_id:
             return True
         earlier, self._prompt_id = self._prompt_id, hook.payload.get("prompt_id")
-        return self.flow.is_in_turn() and earlier == self._prompt_id and is_task_notice(hook.event.input["prompt"])
+        return self.flow.is_in_turn() and earlier == self._prompt_id and is_task_notice(hook.event)
 
-    async def _command(self, mod: str, name: str, args: str, gate: Answer) -> Answer:
+    async def _command(self, host: Host, hook: Hook, gate: Answer, mod: str, typed: re.Match[str]) -> Answer:
         """A prompt that the command submits takes the typed one's place. Otherwise no turn starts."""
         waiting = len(self._agent.prompts)
-        result = await self._mods.run_command(name, args)
-        if not (text := await self._agent.take_prompts_after(waiting)):
-            return replace(gate, effect="deny", reason=f"{mod}: {result.get('text') or 'done'}")
-        if result.get("text"):
-            self._agent.notices.append(f"{mod}: {printable(result['text'])}")
+        said = (await self._mods.run_command(typed[1], typed[2] or "")).get("text")
+        can_send = host.prompt_takes_context and "$.prompt.submit" in self._agent.abilities
+        if not (text := await self._agent.await_prompts(mod, waiting) if can_send else ""):
+            return replace(gate, effect="deny", reason=f"{mod}: {said or 'done'}")
+        if said:
+            self._mods.note(mod, "notice", said)
+        # The typed line reaches the model too, so the mods get their say on it.
+        line = await self.flow.prompt(hook.event, hook.agent_id, hook.payload)
+        if reason := line.drop or await self.flow.objection_to_rewrite(hook.event, text):
+            return replace(gate, effect="deny", reason=reason)
         await self._start_turn(text)
-        return replace(gate, context=[f"A mod ran the user's command /{name}. Act on this text in its place:\n{text}"])
+        in_its_place = f"A mod ran the user's command /{typed[1]}. Act on this text in its place:\n{text}"
+        rewrite = {"prompt": line.text} if line.is_rewritten and "rewrite prompt" in host.abilities else None
+        return replace(gate, input=rewrite, context=[in_its_place, *line.context])
 
     async def _stop(self, host: Host, hook: Hook) -> Answer:
         await self._waiting.settle(hook.agent_id)
@@ -184,9 +190,8 @@ class HookedSession:
         if result.get("block") and not result.get("preventContinuation") and "continue" in host.abilities:
             return Answer(effect="deny", reason=result["block"])
         await self._end_turn(hook.text, "answer")
-        if not self._agent.prompts:
+        if not (text := self._agent.take_prompts()):
             return Answer()
-        text, self._agent.prompts = "\n\n".join(self._agent.prompts), []
         await self._start_turn(text)
         return Answer(effect="deny", reason=text)
 
