@@ -20,7 +20,7 @@ bench: $(READY)
 	benchmarks/run
 
 soak: $(READY)
-	$(BIN)/pytest tests/faults --soak -s
+	$(BIN)/pytest tests/faults tests/core/test_bundles.py --soak -s
 
 constraints:
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
