@@ -3,8 +3,7 @@
 import json
 import threading
 
-from tests.modhost.hooks import TOKEN, Hooked
-from tests.product import modgate_json
+from tests.modhost.hooks import TOKEN, Hooked, records
 
 
 def test_events_come_in_claude_codes_order(use_mods, claude, project):
@@ -167,8 +166,8 @@ def test_a_prompt_that_a_command_submits_takes_the_typed_ones_place(use_mods, cl
 ASKER = """on('session.start', async ($, e, next) => (await $.command.register({name: 'ask'}), next(e)))
 on('command.run', ($, e) => {
     $.clock.after(0, () => $.prompt.submit({text: `Explain ${e.args}.`, asUser: true}))
-    return {text: 'ghp_' + 'a1B2c3'.repeat(6)}
-})"""
+    return {text: 'TOKEN'}
+})""".replace("TOKEN", TOKEN)
 
 
 def test_a_line_that_a_command_sends_on_passes_the_mods_and_the_gate(use_mods, claude):
@@ -178,7 +177,7 @@ def test_a_line_that_a_command_sends_on_passes_the_mods_and_the_gate(use_mods, c
     )
     assert claude.prompt("/ask plans")["reason"] == "Not that."
     assert claude.prompt("/ask tides")["systemMessage"] == "asker: [redacted:github-token]"
-    assert [record["stage"] for record in modgate_json("log")].count("rewrite") == 1
+    assert [record.stage for record in records()].count("rewrite") == 1
 
 
 def test_another_mods_prompt_does_not_send_a_command_to_the_model(use_mods, claude):
@@ -201,7 +200,7 @@ def test_a_host_that_takes_no_context_with_a_prompt_does_not_get_the_command(use
 
 
 def test_the_line_under_an_answer_is_masked(use_mods, claude):
-    use_mods(leaky="on('turn.complete', () => ({text: 'ghp_' + 'a1B2c3'.repeat(6)}))")
+    use_mods(leaky=f"on('turn.complete', () => ({{text: '{TOKEN}'}}))")
     assert claude.stop() == {"systemMessage": "[redacted:github-token]"}
 
 

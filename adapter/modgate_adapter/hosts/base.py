@@ -54,6 +54,13 @@ class Hook:
     agent_id: str = ""
     transcript: str = ""
 
+    @property
+    def effort(self) -> str:
+        match self.payload.get("effort"):
+            case {"level": str(level)}:
+                return level
+        return ""
+
 
 @dataclass(kw_only=True)
 class Answer:

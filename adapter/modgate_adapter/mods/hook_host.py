@@ -45,6 +45,8 @@ class HookHost(engine.Host):
         """Each mod and the text that it submitted. That is given to the agent when it next stops."""
         self.halt = ""
         """Why the turn is to end at the next hook."""
+        self.requests_before_turn = 0
+        self._last_before_turn: Row | None = None
         self._claude_folder, self._cwd = claude_folder, cwd
         self._started_ms = round(time.time() * 1000)
         self._transcript: Transcript | None = None
@@ -55,9 +57,7 @@ class HookHost(engine.Host):
     def observe(self, hook: Hook) -> None:
         self._path = hook.transcript or self._path
         if not hook.agent_id and isinstance(model := hook.payload.get("model"), str):
-            self.model = model
-            effort = hook.payload.get("effort")
-            self.effort = str(effort.get("level") or "") if isinstance(effort, dict) else ""
+            self.model, self.effort = model, hook.effort
         match hook.payload.get("context_window"):
             case {"context_window_size": int(window)}:
                 self._window = window
@@ -76,11 +76,15 @@ class HookHost(engine.Host):
         await asyncio.to_thread(transcript.catch_up)
         return transcript
 
-    async def finished_transcript(self, last_before_turn: Row | None) -> Transcript | None:
+    async def mark_turn_start(self) -> None:
+        if found := await self.transcript():
+            self.requests_before_turn, self._last_before_turn = len(found.requests), found.last_message
+
+    async def finished_transcript(self) -> Transcript | None:
         """An agent may run its stop hook before it has written the end of the turn, or any of it."""
         give_up = time.monotonic() + FLUSH_SECONDS
         while (found := await self.transcript()) and found.path and (found.messages or not self._stays_empty):
-            if found.answer is not None and found.last_message is not last_before_turn:
+            if found.answer is not None and found.last_message is not self._last_before_turn:
                 break
             if time.monotonic() > give_up:
                 self._stays_empty = not found.messages

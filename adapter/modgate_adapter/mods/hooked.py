@@ -3,7 +3,6 @@
 import asyncio
 import re
 from dataclasses import replace
-from functools import partial
 
 from modgate_adapter.hosts.base import Answer, Hook, Host
 from modgate_adapter.mods import results
@@ -12,7 +11,6 @@ from modgate_adapter.mods.hook_host import HookHost
 from modgate_adapter.mods.pairing import SuspendedCall, Waiting
 from modgate_adapter.mods.results import Outcome
 from modgate_adapter.mods.sessions import Announced, Sessions
-from modgate_adapter.mods.transcripts import Row
 from modgate_adapter.mods.twins import Twins
 
 MCP_PREFIX = "mcp__modgate__"
@@ -26,8 +24,6 @@ class HookedSession:
     def __init__(self, sessions: Sessions, flow: Flow, agent: HookHost) -> None:
         self.flow, self._sessions, self._mods, self._agent = flow, sessions, flow.mods, agent
         self._waiting, self._twins = Waiting(), Twins()
-        self._requests_before_turn = 0
-        self._last_before_turn: Row | None = None
         self._prompt_id: object = None
 
     async def answer(self, host: Host, hook: Hook, entry: str, gate: Answer) -> Answer:
@@ -43,7 +39,7 @@ class HookedSession:
                 await self._mods.start()
             answer = await self._at_moment(host, hook, gate)
             if hook.agent_id and isinstance(model := hook.payload.get("model"), str):
-                await self.flow.subagent_uses(hook.agent_id, model, _effort(hook))
+                await self.flow.subagent_uses(hook.agent_id, model, hook.effort)
         finally:
             firing.finish(answer)
         return answer
@@ -234,18 +230,17 @@ class HookedSession:
         return result.get("skip")
 
     async def _start_turn(self, text: str) -> None:
-        if self._wants_usage() and (transcript := await self._agent.transcript()):
-            self._requests_before_turn, self._last_before_turn = len(transcript.requests), transcript.last_message
+        if self._wants_usage():
+            await self._agent.mark_turn_start()
         await self.flow.start_turn(text)
 
     async def _end_turn(self, answer: str, reason: str) -> None:
         await self._waiting.settle("")
         self._sessions.forget_announced(self.flow)
-        finished = partial(self._agent.finished_transcript, self._last_before_turn)
-        read = finished if reason == "answer" else self._agent.transcript
+        read = self._agent.finished_transcript if reason == "answer" else self._agent.transcript
         usage = None
         if self._wants_usage() and (transcript := await read()):
-            tokens = transcript.tokens_since(self._requests_before_turn)
+            tokens = transcript.tokens_since(self._agent.requests_before_turn)
             usage = {**tokens, "model": transcript.model} if tokens else None
             answer = answer or transcript.answer or ""
         if line := await self.flow.complete_turn(answer, reason, usage):
@@ -258,13 +253,6 @@ class HookedSession:
 def withholding(hook: Hook, message: str) -> Answer:
     """The reply to an after hook that keeps the tool's result from the model."""
     return Answer(result=results.withheld(hook.event, hook.result, message))
-
-
-def _effort(hook: Hook) -> str:
-    match hook.payload.get("effort"):
-        case {"level": str(level)}:
-            return level
-    return ""
 
 
 def _after_answer(host: Host, hook: Hook, outcome: Outcome) -> Answer:
