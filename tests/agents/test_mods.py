@@ -42,10 +42,13 @@ GREET = {
     "dsh": call("mcp__probe__greet"),
     "opencode": call("modgate_probe__greet"),
 }
-# Each is the user's own leave to call an MCP tool.
+# Each is the user's own leave to call an MCP tool. Codex must also wait for the server, or the script outruns it.
 LEAVE = {
     "claude-code": ["--allowedTools=mcp__modgate"],
-    "codex": ['--config=mcp_servers.modgate.default_tools_approval_mode="approve"'],
+    "codex": [
+        '--config=mcp_servers.modgate.default_tools_approval_mode="approve"',
+        "--config=mcp_optional_startup_grace_ms=0",
+    ],
 }
 
 
