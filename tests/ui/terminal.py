@@ -27,6 +27,10 @@ class Tmux:
     def screen(self, pane):
         return self("capture-pane", "-p", "-t", pane).stdout
 
+    def exit_status(self, pane):
+        self("run-shell", "true")  # tmux can miss a pane's exit until another of its children ends.
+        return self("display", "-p", "-t", pane, "#{pane_dead_status}").stdout
+
     def wait_for(self, pane, *texts):
         self.until(lambda: all(text in self.screen(pane) for text in texts))
 

@@ -25,4 +25,4 @@ def test_a_pane_follows_codex_and_its_button_reaches_the_mod(agent, program, pro
         tmux.click(UI, "Clear")
         tmux.wait_for(UI, "No calls yet.")
         tmux("send-keys", "-t", UI, "C-q")
-        tmux.until(lambda: tmux("display", "-p", "-t", UI, "#{pane_dead_status}").stdout == "0\n")
+        tmux.until(lambda: tmux.exit_status(UI) == "0\n")
