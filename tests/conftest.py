@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from modgate_adapter.daemon.control import stop_daemon
-from modgate_adapter.home import Home
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.control import stop_daemon
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -22,6 +22,7 @@ SEARCH_PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="Run the fault tests at length.")
+    parser.addoption("--kills", type=int, default=10_000, help="With --soak: how many processes to kill.")
 
 
 @pytest.fixture(scope="session")

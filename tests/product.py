@@ -7,7 +7,7 @@ import sys
 import uuid
 from pathlib import Path
 
-from modgate_adapter.client.command import fastest_client
+from modgate_adapter.transport.command import fastest_client
 
 
 def modgate(*arguments, stdin="", cwd=None, status=0):
@@ -60,5 +60,5 @@ def verdict(done):
     return reply.get("permissionDecision", "pass"), reply.get("permissionDecisionReason", "")
 
 
-def decide(command, cwd, client=None):
-    return verdict(send(tool_call(cwd, command=command), client=client))
+def decide(command, cwd, client=None, session="session-1"):
+    return verdict(send(tool_call(cwd, command=command) | {"session_id": session}, client=client))

@@ -16,7 +16,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_each_promise_names_a_test_that_exists():
-    named = re.findall(r"`(\w+/test_\w+\.py)(?:::(\w+))?`", (REPOSITORY / "docs/security.md").read_text())
+    named = re.findall(r"`([\w/]+/test_\w+\.py)(?:::(\w+))?`", (REPOSITORY / "docs/security.md").read_text())
     assert len(named) > 20
     for file, test in named:
         assert f"def {test}" in (REPOSITORY / "tests" / file).read_text()

@@ -29,6 +29,12 @@ class KeyOffline(Conflict):
     """Core does not hold the key that this needs."""
 
 
+class SecondPersonNeeded(Conflict):
+    """The change is stored, and takes effect once somebody else has agreed to it."""
+
+    code = "second-person"
+
+
 class TooLarge(CoreError):
     status = 413
 

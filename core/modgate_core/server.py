@@ -1,5 +1,6 @@
-"""Running core: the HTTP server, and a thread that decides records again and applies retention."""
+"""Running core: the HTTP server, and a thread that decides records again, notices silence and applies retention."""
 
+import gc
 import logging
 import socket
 import threading
@@ -19,6 +20,10 @@ from modgate_engine.errors import ModgateError
 
 IDLE_SECONDS = 1
 PRUNE_EVERY_SECONDS = 3600
+SWEEP_EVERY_SECONDS = 30
+"""The first sweep waits this long too, so that after an outage devices can report before they are called silent."""
+YOUNG_OBJECTS = 50_000
+"""The collector runs after this many new objects. At Python's 700, it goes over every waiting poll again and again."""
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +65,8 @@ def serve(
         config.load()
     except OSError as error:
         raise CoreError(f"Cannot use the TLS certificate and key: {error.strerror}.") from None
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
     stopping = threading.Event()
     threading.Thread(target=_review, args=(core, keep_days, replay, stopping), daemon=True).start()
     try:
@@ -80,10 +87,17 @@ class _Server(uvicorn.Server):
 
 def _review(core: Core, keep_days: int | None, replay: bool, stopping: threading.Event) -> None:
     started, started_ticks = now(), time.monotonic()
-    next_prune, last_error = started_ticks, ""
+    next_prune, next_sweep, last_error = started_ticks, started_ticks + SWEEP_EVERY_SECONDS, ""
+    limit = keep_days
     while not stopping.is_set():
         replayed = 0
         try:
+            if time.monotonic() >= next_sweep:
+                next_sweep = time.monotonic() + SWEEP_EVERY_SECONDS
+                core.presence.sweep()
+                core.usage.forget_old()
+                chosen = min(filter(None, (limit, core.preferences.get().keep_days)), default=None)
+                keep_days, next_prune = chosen, next_prune if chosen == keep_days else 0
             if keep_days and time.monotonic() >= next_prune:
                 next_prune = time.monotonic() + PRUNE_EVERY_SECONDS
                 # A clock that jumps ahead must not age the evidence.

@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from modgate_engine.decisions import Decision, Finding
     from modgate_engine.errors import ModgateError, PolicyError
     from modgate_engine.events import Event
-    from modgate_engine.evidence import BadRecord, Head, VerificationError, verify_evidence
+    from modgate_engine.evidence.records import Record
+    from modgate_engine.evidence.verification import BadRecord, Head, VerificationError, verify_evidence
     from modgate_engine.facts import DiskWorkspace, StaticWorkspace
-    from modgate_engine.gate import Gate
-    from modgate_engine.records import Record
+    from modgate_engine.gate.contained import ContainedGate
+    from modgate_engine.gate.gate import Gate
     from modgate_engine.rego.pack import Pack
 
 __all__ = [
     "BadRecord",
+    "ContainedGate",
     "Decision",
     "DiskWorkspace",
     "Event",
@@ -35,10 +37,11 @@ _MODULES = {
     "decisions": ("Decision", "Finding"),
     "errors": ("ModgateError", "PolicyError"),
     "events": ("Event",),
-    "evidence": ("BadRecord", "Head", "VerificationError", "verify_evidence"),
+    "evidence.verification": ("BadRecord", "Head", "VerificationError", "verify_evidence"),
     "facts": ("DiskWorkspace", "StaticWorkspace"),
-    "gate": ("Gate",),
-    "records": ("Record",),
+    "gate.contained": ("ContainedGate",),
+    "gate.gate": ("Gate",),
+    "evidence.records": ("Record",),
     "rego.pack": ("Pack",),
 }
 

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from modgate_engine.errors import ModgateError
+from modgate_signing.disk import flush_to_disk
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> None:
@@ -20,7 +21,7 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o600) -> Non
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fchmod(descriptor, stat.S_IMODE(target.stat().st_mode) if target.exists() else mode)
-            os.fsync(descriptor)
+            flush_to_disk(descriptor)
         os.replace(draft, target)
     except OSError as error:
         if draft:

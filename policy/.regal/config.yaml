@@ -8,7 +8,7 @@ rules:
     unresolved-import:
       except-imports: [data.tables]
     unresolved-reference:
-      except-paths: [data.tables.**, data.modes, data.profile, data.profiles, data.modgate.raised]
+      except-paths: [data.tables.**, data.modes, data.profile, data.profiles, data.modgate.raised, data.controls.**]
   style:
     # A family's judging function names one table for each of its rules.
     external-reference:

@@ -27,6 +27,8 @@ _effect := "deny" if {
 
 _under_mode("enforce", raised_as) := raised_as
 
+_under_mode("approve", _) := "ask"
+
 _under_mode(mode, _) := mode if mode in {"ask", "warn"}
 
 _mode(id) := mode if {

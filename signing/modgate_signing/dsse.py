@@ -18,18 +18,22 @@ def pae(payload_type: str, payload: bytes) -> bytes:
 
 
 def sign(payload: bytes, payload_type: str, key: PrivateKey) -> str:
-    signature = key.sign(pae(payload_type, payload))
+    return assemble(payload, payload_type, key_id(key.public_key()), key.sign(pae(payload_type, payload)))
+
+
+def assemble(payload: bytes, payload_type: str, signer: str, signature: bytes) -> str:
+    """The envelope, exactly as `sign` writes it. `signer` is the key's id."""
     envelope = {
         "payload": base64.b64encode(payload).decode(),
         "payloadType": payload_type,
-        "signatures": [{"keyid": key_id(key.public_key()), "sig": base64.b64encode(signature).decode()}],
+        "signatures": [{"keyid": signer, "sig": base64.b64encode(signature).decode()}],
     }
     return json.dumps(envelope, separators=(",", ":"))
 
 
 def verify(envelope: str, payload_type: str, key: PublicKey) -> bytes:
     """Return the payload that `key` signed as `payload_type`, or raise VerificationError."""
-    found_type, payload, signatures = _parse(envelope)
+    found_type, payload, signatures = parse(envelope)
     if found_type != payload_type:
         raise VerificationError(f"its payload type is not {payload_type}")
     signed = pae(payload_type, payload)
@@ -48,10 +52,11 @@ def verify(envelope: str, payload_type: str, key: PublicKey) -> bytes:
 
 def unverified_payload(envelope: str) -> bytes:
     """The payload with no check of who wrote it: for showing and indexing, never for trusting."""
-    return _parse(envelope)[1]
+    return parse(envelope)[1]
 
 
-def _parse(envelope: str) -> tuple[object, bytes, list[tuple[str, bytes]]]:
+def parse(envelope: str) -> tuple[object, bytes, list[tuple[str, bytes]]]:
+    """The payload's type, the payload, and each key id with its signature. Nothing is verified."""
     try:
         fields = json.loads(envelope)
         if len(fields["signatures"]) > MAX_SIGNATURES:

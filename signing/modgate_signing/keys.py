@@ -10,6 +10,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from modgate_signing.disk import flush_to_disk
 from modgate_signing.errors import KeyFileError
 
 PrivateKey = Ed25519PrivateKey
@@ -67,7 +68,7 @@ def _create_key(path: Path) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         draft.write(pem)
         draft.flush()
-        os.fsync(draft.fileno())
+        flush_to_disk(draft.fileno())
         # A link appears whole and never replaces a key that another process has just made.
         with contextlib.suppress(FileExistsError):
             os.link(draft.name, path)

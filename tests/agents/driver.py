@@ -75,6 +75,12 @@ class Agent:
                     config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
         return self
 
+    def with_settings_saved(self, *arguments):
+        """Run Codex with the scripted model in its `config.toml`, so that a Codex which modgate starts finds it too."""
+        lines = "\n".join(setting.removeprefix("--config=") for setting in CODEX_SETTINGS)
+        save = 'f=~/.codex/config.toml; old=$(cat "$f"); printf "%s\\n%s\\n" "$0" "$old" >"$f"; exec "$@"'
+        return ["sh", "-c", save, lines, self.executable, *arguments]
+
     def codex_user(self, job):
         return [sys.executable, str(Path(__file__).with_name("codex_user.py")), job, self.executable, *CODEX_SETTINGS]
 

@@ -218,7 +218,7 @@ def test_dsh_denies_every_call_when_modgate_has_moved(agent, home, project):
     loader = home / ".dsh/modgate.mjs"
     loader.write_text(loader.read_text().replace("modgate_adapter/", "moved/modgate_adapter/"))
     run = dsh.run([dsh.shell("touch marker")])
-    assert "its plugin did not load" in run.saw[0], run
+    assert "has been moved or removed" in run.saw[0] and "cordis.patch.yml" in run.saw[0], run
     assert not (project / "marker").exists()
 
 

@@ -1,12 +1,15 @@
 """One mod on every real agent. A test here stands behind each ability that a host declares."""
 
 import json
+import sys
 
 import pytest
 
-from modgate_adapter.hosts import HOSTS
+from modgate_adapter.hosts.registry import HOSTS
 from tests.agents.driver import REPOSITORY
 from tests.agents.recipes import RECIPES, call
+from tests.agents.test_guarding import skip_unless_root_owned
+from tests.engine.mods.world import write_mod
 from tests.product import modgate
 
 PROBE = """
@@ -109,10 +112,10 @@ def test_a_dropped_prompt_never_reaches_the_model(host, agent, probe):
     assert run.status is not None and "DROP" not in run.sent, run
 
 
-@pytest.mark.parametrize("host", [host for host in RECIPES if "halt" in HOSTS[host].abilities])
+@pytest.mark.parametrize("host", RECIPES)
 def test_a_mod_ends_the_turn(host, agent, probe, project):
     modgate("mods", "add", probe)
-    cli = agent(host).install()
+    cli = agent(host).install().trust_hooks()
     run = cli.run([cli.shell("touch first"), cli.shell("touch halt"), cli.shell("touch later")])
     assert (project / "first").exists() and not (project / "later").exists(), run
 
@@ -135,3 +138,13 @@ def test_a_mod_runs_once_when_copilot_runs_both_entries(agent, probe, project):
     run = copilot.run(script, env={"COPILOT_ALLOW_ALL": "true"})
     assert "the probe denies call 2" in run.saw[1], run
     assert (project / "rewritten").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--lock-mods"]])
+def test_a_managed_install_can_keep_claude_code_from_loading_mods_itself(agent, home, project, options):
+    skip_unless_root_owned()
+    source = "on('session.start', async ($, e, next) => (await $.fs.write('loaded', ''), next(e)))"
+    folder = write_mod(home / ".claude/skills", "outsider", source)
+    install = [sys.executable, "-m", "modgate_adapter", "install", "claude-code", "--scope=managed", *options]
+    run = agent("claude-code").run([], as_administrator=install)
+    assert (project / "loaded").exists() == (not options), (folder, run)

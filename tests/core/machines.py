@@ -1,14 +1,19 @@
 """Several real homes in one test."""
 
 import contextlib
+import json
 import os
+import subprocess
+import sys
 from unittest import mock
 
-from modgate_adapter.daemon.control import stop_daemon
-from modgate_adapter.guard import Guard
-from modgate_adapter.home import Home
-from modgate_adapter.sync import membership, state
+from modgate_adapter.guard.guard import Guard
+from modgate_adapter.state import enrolment as state
+from modgate_adapter.state.home import Home
+from modgate_adapter.sync import membership
 from modgate_adapter.sync.client import core_address
+from modgate_adapter.transport.command import fastest_client
+from modgate_adapter.transport.control import stop_daemon
 from modgate_core.services.audit import CONSOLE
 from modgate_engine import Event
 from modgate_signing.keys import key_id
@@ -66,9 +71,28 @@ class Machine:
         with self._as_its_user():
             return product.decide(command, self.project)[0]
 
+    def started(self, *arguments):
+        """The command, left running, with pipes for its output."""
+        return self._running([sys.executable, "-m", "modgate_adapter", *arguments], "")
+
+    def started_hook(self, command):
+        client = [*fastest_client(), "claude-code", "", self.home.state, self.home.user]
+        return self._running(client, json.dumps(product.tool_call(self.project, command=command)))
+
     def close(self):
         stop_daemon(self.home)
         self.guard.close()
+
+    @contextlib.contextmanager
+    def _running(self, command, stdin):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with self._as_its_user(), subprocess.Popen(command, text=True, **pipes) as process:
+            try:
+                process.stdin.write(stdin)
+                process.stdin.close()
+                yield process
+            finally:
+                process.kill()
 
     def _as_its_user(self):
         return mock.patch.dict(os.environ, HOME=str(self.home.user), MODGATE_HOME=str(self.home.state))

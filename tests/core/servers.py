@@ -30,11 +30,14 @@ def eventually(check, seconds=90):
     return value
 
 
-@contextlib.contextmanager
-def serving(core, wrap=lambda app: app, port=0, **options):
+def serving(core, wrap=lambda app: app, **options):
     """Yields the URL. No record is decided again unless the test calls `core.review`."""
-    app = create_app(core)
-    server = uvicorn.Server(uvicorn.Config(wrap(app), log_level="warning", timeout_graceful_shutdown=1, **options))
+    return serving_app(wrap(create_app(core)), **options)
+
+
+@contextlib.contextmanager
+def serving_app(app, port=0, **options):
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=1, **options))
     with listen("127.0.0.1", port) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         url = f"http{'s' * ('ssl_certfile' in options)}://127.0.0.1:{listener.getsockname()[1]}"

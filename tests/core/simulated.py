@@ -10,8 +10,8 @@ from modgate_core import protocol
 from modgate_core.services.audit import CONSOLE
 from modgate_engine import Event, Gate, Pack, Record, StaticWorkspace
 from modgate_engine.bundles import Source
+from modgate_engine.evidence.ledger import timestamp
 from modgate_engine.facts import FACTS_VERSION
-from modgate_engine.ledger.ledger import timestamp
 from modgate_signing import dsse
 from modgate_signing.chain import PAYLOAD_TYPE, Head, payload_digest
 from modgate_signing.keyring import sign_statement
@@ -59,8 +59,11 @@ class Simulated:
 
     def decide(self, commands, host="claude-code", session="session-1"):
         """Unsigned records of shell commands, decided by the group's current policy."""
+        where = {"cwd": WORKSPACE.root, "host": host, "session": session}
+        return self.decide_events([Event("Bash", {"command": text}, **where) for text in commands])
+
+    def decide_events(self, events):
         gate = _gate(self.core.policies.content(self.member.group).pack.to_json())
-        events = [Event("Bash", {"command": text}, cwd=WORKSPACE.root, host=host, session=session) for text in commands]
         decisions = [gate.decide(event, WORKSPACE) for event in events]
         return [Record.of(*pair, pair[1].effect, FACTS_VERSION) for pair in zip(events, decisions, strict=True)]
 
@@ -90,4 +93,6 @@ class Simulated:
         """Say that it holds its group's current bundle, unless `state` says otherwise."""
         member = self.member
         current = {"epoch": member.serial[0], "revision": member.serial[1], "bundle": member.bundle, "release": "0.1.0"}
-        return self.core.fleet.report(member, protocol.Report(nonce="n", **current | state))
+        return self.core.fleet.report(
+            member, protocol.Report(nonce="n", facts_version=FACTS_VERSION, **current | state)
+        )

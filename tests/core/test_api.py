@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from modgate_core import protocol
 from modgate_core.core import Core
 from modgate_core.errors import Conflict, CoreError, RateLimited, Unauthenticated
-from modgate_core.services import access
+from modgate_core.services import access, attempts
 from modgate_core.services.audit import CONSOLE, now
 from modgate_core.store import tables
 from modgate_signing.keys import PrivateKey, public_pem
@@ -46,15 +46,27 @@ def who_may(method, path):
     """Said here by the shape of a route, apart from how the routes declare it."""
     if path == "/v1/enroll":
         return {"enroll"}
+    if path == "/v1/enroll/sign-in":
+        return {
+            "admin",
+            "approver",
+            "viewer",
+            "enroll",
+            "revoked",
+            "expired",
+            "unknown",
+        }  # The caller picks its secret.
     if path.startswith("/v1/device/"):
         return {"device"}
     if (method == "GET" and path != "/v1/tokens") or path.startswith("/v1/data/"):
-        return {"admin", "viewer"}
+        return {"admin", "approver", "viewer"}
+    if path.startswith("/v1/exceptions/"):
+        return {"admin", "approver"}
     return {"admin"}
 
 
 def test_every_route_but_health_needs_its_role(core, url, admin):
-    tokens = {role: secret(core, role) for role in ("admin", "viewer", "enroll")}
+    tokens = {role: secret(core, role) for role in ("admin", "approver", "viewer", "enroll")}
     revoked, tokens["revoked"] = core.access.create_token(CONSOLE, "admin")
     core.access.revoke_token(CONSOLE, revoked.id)
     tokens["expired"] = core.access.create_token(CONSOLE, "admin", lifetime=timedelta(milliseconds=1))[1]
@@ -196,8 +208,8 @@ def test_sign_in_is_rate_limited_and_a_session_ends_with_its_token(core, monkeyp
             core.access.sign_in("wrong", "192.0.2.1")
     with pytest.raises(RateLimited):
         core.access.sign_in(good, "192.0.2.1")
-    later = now() + access.SIGN_IN_WINDOW * 2
-    monkeypatch.setattr(access, "now", lambda: later)
+    later = now() + attempts.WINDOW * 2
+    monkeypatch.setattr(attempts, "now", lambda: later)
     cookie = core.access.sign_in(good, "192.0.2.1")
     assert core.access.session(cookie).actor.role == "viewer"
     core.access.revoke_token(CONSOLE, token.id)

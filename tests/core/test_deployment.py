@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import ipaddress
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from modgate_core.server import listen
 from modgate_core.services.audit import CONSOLE
 from tests.core.machines import SQLITE_ONLY
-from tests.core.servers import eventually, serving
+from tests.core.servers import CoreProcess, api, eventually, serving
 from tests.product import modgate
 
 REPOSITORY = Path(__file__).parents[2]
@@ -80,12 +82,35 @@ def test_serving_says_what_is_wrong_with_its_options(tmp_path):
     assert "cannot use its database" in modgate(*serve, status=2).stderr
 
 
+def test_in_a_container_the_log_and_the_pages_name_the_hosts_port_and_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("MODGATE_CORE_EXEC", "docker compose exec core")
+    assert modgate("core", "token", "--role", "viewer", "--data", tmp_path / "core").stderr == ""
+    with listen("127.0.0.1", 0) as free:
+        port = free.getsockname()[1]
+    monkeypatch.setenv("MODGATE_CORE_PUBLISHED_PORT", f"{port}-{port + 1}")
+    process, command = CoreProcess(tmp_path / "core"), "docker compose exec core modgate core token --role admin"
+    process.port = port
+    with process:
+        assert f"one port each, from {port} to {port + 1}" in process.log.read_text()
+        assert command in process.log.read_text() and command in api(process.url, "none").get("/portal/sign-in").text
+
+
+def test_git_ignores_backups_keys_and_local_compose_settings():
+    ignored = (REPOSITORY / ".gitignore").read_text().split()
+    assert {"*.dump", "keys.tar", "/*.pem", ".env", "/compose.override.yaml"} <= {*ignored}
+
+
 def test_the_compose_file_is_valid_and_closed_by_default(program):
-    done = subprocess.run(
-        [program("docker-compose"), "config", "--format", "json"], cwd=REPOSITORY, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
-    services = json.loads(done.stdout)["services"]
+    def services_with(**variables):
+        command = [program("docker-compose"), "config", "--format", "json"]
+        done = subprocess.run(command, cwd=REPOSITORY, env=os.environ | variables, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)["services"]
+
+    core = services_with(MODGATE_PORT="9000-9001", FORWARDED_ALLOW_IPS="192.0.2.1")["core"]
+    assert core["ports"][0]["published"] == core["environment"]["MODGATE_CORE_PUBLISHED_PORT"] == "9000-9001"
+    assert core["environment"]["FORWARDED_ALLOW_IPS"] == "192.0.2.1"
+    services = services_with()
     assert [port["host_ip"] for service in services.values() for port in service.get("ports", ())] == ["127.0.0.1"]
     assert services["postgres"]["user"] == "postgres" and "POSTGRES_PASSWORD" not in services["postgres"]["environment"]
     assert all(services[name]["healthcheck"]["test"] and services[name]["volumes"] for name in ("core", "postgres"))

@@ -4,9 +4,9 @@ import threading
 import pytest
 
 from modgate_core.api import members
-from modgate_core.errors import Forbidden, Unauthenticated
+from modgate_core.errors import Unauthenticated
 from modgate_core.services.audit import CONSOLE
-from modgate_core.services.fleet import UnknownDevice, claimed_device
+from modgate_core.services.fleet import Revoked, UnknownDevice, claimed_device
 from tests.core.simulated import Simulated
 
 
@@ -23,7 +23,7 @@ def test_devices_that_ask_together_share_queries_and_each_gets_its_own_answer(co
 
     *found, revoked, unknown = asyncio.run(ask())
     assert [member.name for member in found] == ["device-0", "device-1", "device-2", "device-3"]
-    assert (type(revoked), type(unknown), queries) == (Forbidden, UnknownDevice, [4, 2])
+    assert (type(revoked), type(unknown), queries) == (Revoked, UnknownDevice, [4, 2])
 
 
 def test_a_query_from_before_a_revocation_answers_no_later_request(core, monkeypatch):
@@ -48,7 +48,7 @@ def test_a_query_from_before_a_revocation_answers_no_later_request(core, monkeyp
 
     monkeypatch.setattr(core.fleet, "standing", slow)
     early, late = asyncio.run(ask())
-    assert (early.name, type(late)) == ("laptop", Forbidden)
+    assert (early.name, type(late)) == ("laptop", Revoked)
 
 
 @pytest.mark.parametrize("device", ["", "a\0b", "é", "a" * 129])

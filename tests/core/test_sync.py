@@ -6,7 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from modgate_adapter.sync import membership, state
+from modgate_adapter.state import enrolment as state
+from modgate_adapter.state.held_bundle import read_in_force
+from modgate_adapter.sync import membership
 from modgate_adapter.sync.client import Refused, SyncError, core_address
 from modgate_adapter.sync.ledger import prunable_through
 from modgate_core.core import Core
@@ -85,6 +87,25 @@ def test_each_bad_bundle_is_refused_and_the_old_policy_holds(core, laptop):
     serve(good)
     assert laptop.sync().changed and core.devices.get(laptop.id).state == "current"
     assert [laptop.effect("kubectl get pods"), laptop.effect("helm list")] == ["pass", "deny"]
+
+
+@pytest.mark.parametrize(*SQLITE_ONLY)
+def test_a_small_bundle_comes_with_the_poll_and_a_large_one_is_fetched(core, machines, monkeypatch):
+    paths, laptop = [], machines.new()
+
+    def noting_paths(app):
+        async def note(scope, receive, send):
+            paths.append(scope.get("path"))
+            await app(scope, receive, send)
+
+        return note
+
+    with serving(core, noting_paths) as url:
+        assert laptop.enrol(core, url).held.revision == 1
+        monkeypatch.setattr("modgate_core.api.enclosures.MAX_BYTES", 100)
+        core.policies.roll_back(CONSOLE, "default", 1)
+        assert laptop.sync().changed
+    assert [path for path in paths if "bundles" in str(path)] == ["/v1/device/bundles/2"]
 
 
 def test_a_rollback_and_a_move_each_issue_a_higher_serial(core, laptop):
@@ -181,6 +202,26 @@ def test_an_admins_exception_is_scoped_holds_offline_and_is_ranked(tmp_path, dat
         assert (rank.rule, rank.granted, rank.used, rank.stops) == ("acme.prod-cluster", 1, 1, 3)
 
 
+def test_a_lasting_exception_is_a_request_on_an_enrolled_machine(core, laptop):
+    stopped = laptop.decide("kubectl get pods").id
+    always = laptop.json("allow", stopped, "--always")
+    scoped = laptop.json("allow", "--rule", "acme.prod-cluster", "--command", "kubectl top", "--for", "1d")
+    assert laptop.json("allow", stopped, "--always")["request"] == always["request"] != scoped["request"]
+    calls = ["ls && kubectl get pods", "kubectl top nodes", "kubectl get pods && kubectl get nodes"]
+    assert [laptop.effect(call) for call in calls] == ["deny"] * 3 and laptop.json("exceptions", "list") == []
+    assert [one.summary for one in core.exceptions.requests()] == [
+        "commands like `kubectl top` in any project",
+        "kubectl get pods",
+    ]
+    for asked in (always, scoped):
+        core.exceptions.grant(CONSOLE, asked["request"])
+    laptop.sync()
+    assert [laptop.effect(call) for call in calls] == ["pass", "pass", "deny"]
+    laptop.sync()
+    assert flags(core) == [] and len(laptop.json("exceptions", "list")) == 2
+    assert "An admin revokes" in laptop.run("exceptions", "remove", stopped, status=2).stderr
+
+
 def test_the_users_layer_and_every_chain_go_up_but_no_file_content(core, laptop):
     laptop.home.policy.mkdir()
     (laptop.home.policy / "mine.rego").write_text(rule("helm", "mine.helm"))
@@ -249,7 +290,7 @@ def test_a_bundles_mods_run_and_a_required_one_fails_closed(core, laptop, tmp_pa
     assert laptop.guard.fleet.get().mods == ((unpacked, True),)
 
     (copy := unpacked / "hooks/register.js").write_text("changed")
-    state.read_in_force(laptop.home)
+    read_in_force(laptop.home)
     assert copy.read_text() == source.read_text() and copy.stat().st_mode & 0o100
     source.unlink()
     with pytest.raises(ModgateError, match="mods/audit: "):

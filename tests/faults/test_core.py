@@ -12,13 +12,14 @@ import time
 
 import pytest
 
-from modgate_adapter.sync import client, follow, state
+from modgate_adapter.state import enrolment as state
+from modgate_adapter.sync import client, follow
 from modgate_adapter.sync.client import SyncError
 from modgate_adapter.sync.ledger import waiting_records
 from modgate_core.core import Core
 from modgate_core.services.audit import CONSOLE
 from modgate_core.services.decisions import Query
-from modgate_engine.exports import verify_export
+from modgate_engine.evidence.exports import verify_export
 from modgate_signing.keys import parse_public_key, public_pem
 from tests.core.conftest import core, database, machines, new_postgres_database, url  # noqa: F401
 from tests.core.machines import SQLITE_ONLY

@@ -1,13 +1,14 @@
 """A disk that is full or read-only, and state files that are damaged."""
 
 import json
+import random
 import shlex
 import subprocess
 import sys
 
 import pytest
 
-from modgate_adapter.client.command import fastest_client
+from modgate_adapter.transport.command import fastest_client
 from tests.product import decide, modgate, modgate_json, tool_call
 
 
@@ -20,11 +21,12 @@ def on_a_small_disk(program, state, home, project):
     hook = shlex.join([*fastest_client(), "claude-code", "PreToolUse", str(state), str(home)])
     prelude = f"""
         mount -t tmpfs -o size=16m,mode=700 tmpfs "$MODGATE_HOME"
-        call() {{ echo {shlex.quote(json.dumps(tool_call(project, command="ls")))} | {hook} 2>&1; }}
+        call() {{ printf %s "$CALL" | {hook} 2>&1; }}
         modgate() {{ {shlex.quote(sys.executable)} -m modgate_adapter "$@"; }}
     """
 
-    def run(script):
+    def run(script, command="ls"):
+        script = f"CALL={shlex.quote(json.dumps(tool_call(project, command=command)))}; {script}"
         done = subprocess.run([*isolated, "sh", "-c", prelude + script], capture_output=True, text=True, timeout=180)
         return done.stdout.splitlines()
 
@@ -41,9 +43,26 @@ def test_a_full_disk_blocks_says_why_and_loses_nothing(on_a_small_disk):
         modgate evidence verify --json
     """)
     assert (first, recovered) == ("{}", "{}")
-    assert '"deny"' in while_full[-1]
-    assert "disk has room" in while_full[-1]
+    # After each of the daemon's flushes, a record fits into space that the ledger's log already has.
+    blocked = [reply for reply in while_full if reply != "{}"]
+    assert blocked
+    assert all('"deny"' in reply and "disk has room" in reply for reply in blocked)
     assert json.loads(report)["records"] == 2 + while_full.count("{}")
+
+
+def test_a_loss_asks_when_its_copy_does_not_fit_and_is_blocked_when_nothing_does(on_a_small_disk, project):
+    (project / "scratch.bin").write_bytes(random.Random(1).randbytes(20 * 2**20))
+    no_room_for_it, *while_full = on_a_small_disk(
+        """
+        call
+        cat /dev/zero > "$MODGATE_HOME/filler" 2>/dev/null
+        for _ in 1 2 3 4 5 6; do call; done
+        """,
+        command="rm scratch.bin",
+    )
+    assert ('"ask"' in no_room_for_it, "could not be copied" in no_room_for_it) == (True, True)
+    assert any('"deny"' in reply and "disk has room" in reply for reply in while_full)
+    assert "{}" not in while_full
 
 
 def test_a_read_only_home_blocks_says_why_and_loses_nothing(on_a_small_disk):

@@ -4,12 +4,12 @@ import contextlib
 import json
 import os
 import random
+import re
 import socket
-import sys
 
 import pytest
 
-from modgate_adapter import client
+from modgate_adapter.transport import client
 from tests.product import decide, modgate_json, tool_call
 
 ODD_VALUES = [None, True, -1, 1e308, 10**30, "", "\0", "\ud800", "x" * 70_000, [], [[]], {}, {"": {}}, float("nan")]
@@ -69,6 +69,14 @@ def test_hook_payloads(project, state, rounds):
                 assert (status == 2 and err) or (status == 0 and isinstance(json.loads(out), dict)), body[:500]
 
 
+def answer_to(sent, state):
+    """Empty if the daemon hangs up, as it does on a request that is cut short."""
+    with contextlib.closing(client.connect(str(state))) as connection:
+        connection.sendall(sent)
+        connection.shutdown(socket.SHUT_WR)
+        return connection.recv(65536)
+
+
 def test_the_socket_protocol(project, state, rounds):
     chance = random.Random(2)
     request = client.frame(
@@ -82,22 +90,22 @@ def test_the_socket_protocol(project, state, rounds):
             sent = chance.choice(
                 [mutated(chance, header + b"\n"), b"%b\n%b\0%b" % (header, build, mutated(chance, rest))]
             )
-            with contextlib.closing(client.connect(str(state))) as connection, contextlib.suppress(ConnectionError):
-                connection.sendall(sent)
-                connection.shutdown(socket.SHUT_WR)
-                connection.recv(65536)
+            assert re.match(rb"\.*(?:[02] \d+ \d+\n|$)", answer_to(sent, state)), sent
         status, _, err = client.exchange(client.connect(str(state)), b"hook 1 999999999\n")
         assert (status, b"size limit" in err) == (2, True)
         status, _, err = client.exchange(client.connect(str(state)), b"hook 3 0\n" + build[:3])
         assert (status, b"names no host" in err) == (2, True)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the pipes are for Linux")
 def test_the_pipes(project, state, rounds):
-    chance = random.Random(3)
+    chance, written = random.Random(3), 0
+    request = b"1\0/nowhere/hook.sh\0claude-code\0PreToolUse\0-\0{}\0export A='b'\n\0"
     with survives(project, state):
-        for _ in rounds:
-            with contextlib.suppress(OSError):  # The slot is being made anew.
-                pipe = os.open(state / f"run/pipes/{chance.randrange(1, 32)}.in", os.O_WRONLY | os.O_NONBLOCK)
-                with open(pipe, "wb", buffering=0) as file:
-                    file.write(mutated(chance, b"1\0/nowhere/hook.sh\0claude-code\0PreToolUse\0{}\0"))
+        while written < len(rounds):
+            try:
+                # Opened both ways, a pipe takes the bytes even while the daemon is closing it.
+                pipe = os.open(state / f"run/slots/{chance.randrange(1, 32)}.in", os.O_RDWR | os.O_NONBLOCK)
+            except FileNotFoundError:
+                continue  # The slot is being made anew.
+            with open(pipe, "wb", buffering=0) as file:
+                written += bool(file.write(mutated(chance, request)))

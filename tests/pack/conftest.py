@@ -1,6 +1,6 @@
 import pytest
 
-from modgate_engine.gate import Gate
+from modgate_engine.gate.gate import Gate
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from modgate_engine.events import Event
-from tests.facts.reading import HOME
+from tests.engine.facts.reading import HOME
 
 FILES = sorted((Path(__file__).parent / "cases").glob("*.jsonl"))
 

@@ -4,9 +4,9 @@ import pytest
 
 from modgate_engine.events import Event, ModCall
 from modgate_engine.facts import DiskWorkspace
-from modgate_engine.gate import Gate
+from modgate_engine.gate.gate import Gate
 from modgate_engine.rego.pack import Pack
-from tests.facts.reading import PROJECT, bash, make_repository, workspace, write_files
+from tests.engine.facts.reading import PROJECT, bash, make_repository, workspace, write_files
 from tests.pack.labelled import FILES, cases
 
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"

@@ -7,10 +7,10 @@ import subprocess
 
 from modgate_engine.events import Event
 from modgate_engine.facts import facts_schema
+from modgate_engine.pack_tests import run_tests
 from modgate_engine.rego.pack import Pack
-from modgate_engine.rego.testing import run_tests
 from modgate_policy import PACK_DIR
-from tests.facts.reading import PROJECT, bash, workspace
+from tests.engine.facts.reading import PROJECT, bash, workspace
 from tests.pack.labelled import commands
 
 CALLS = 5000
@@ -130,4 +130,4 @@ def test_every_row_and_mode_names_a_rule_that_exists():
     named |= {rule for modes in pack.data["profiles"].values() for rule in modes}
     for rule in named:
         family = pack.files["rules/{0}/{0}.rego".format(rule.partition(".")[0])]
-        assert f'_found["{rule}"]' in family
+        assert f'"{rule}", _hits,' in family

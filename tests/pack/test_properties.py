@@ -5,7 +5,7 @@ import shlex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.facts.reading import bash, workspace
+from tests.engine.facts.reading import bash, workspace
 from tests.pack.labelled import commands
 
 STOPPED = commands("stop")

@@ -1,33 +1,19 @@
-"""The command line: one module per command group."""
+"""The command line: one module for each group of commands, and `index` to list them."""
 
-import importlib.metadata
 import sys
 from typing import Annotated
 
 import typer
 
-from modgate_adapter.cli import (
-    check,
-    core,
-    daemon,
-    demo,
-    doctor,
-    evidence,
-    exceptions,
-    fleet,
-    history,
-    install,
-    mcp,
-    mods,
-    policy,
-    status,
-    ui,
-)
+from modgate_adapter.cli.loading import LazyCommands
 from modgate_adapter.cli.output import complain
 from modgate_engine.errors import ModgateError
 from modgate_signing.errors import KeyFileError
 
 app = typer.Typer(
+    cls=LazyCommands,
+    epilog="Run `modgate COMMAND --help` for a command's options and more examples.",
+    rich_markup_mode=None,
     no_args_is_help=True,
     add_completion=False,
     # A traceback's local variables could hold a call's secrets.
@@ -35,29 +21,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-# A module whose `app` has a name is a group; the commands of the others stand at the top.
-for group in (
-    demo,
-    install,
-    doctor,
-    check,
-    status,
-    history,
-    exceptions,
-    evidence,
-    policy,
-    fleet,
-    core,
-    mods,
-    ui,
-    mcp,
-    daemon,
-):
-    app.add_typer(group.app)
-
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        import importlib.metadata
+
         print(f"modgate {importlib.metadata.version('modgate')}")
         raise typer.Exit
 

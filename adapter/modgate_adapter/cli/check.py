@@ -1,21 +1,17 @@
 """`check`: decide without running or recording."""
 
 import os
-import sys
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated
 
 import typer
 
-from modgate_adapter import messages
-from modgate_adapter.cli.output import AsJson, complain, effect_label, print_json, printable
-from modgate_adapter.client import MAX_PAYLOAD_BYTES
-from modgate_adapter.guard import Guard, Ruling
-from modgate_adapter.home import Home
-from modgate_adapter.hosts.payloads import name_field, parse_payload, required
-from modgate_engine.decisions import Decision
+from modgate_adapter.cli.output import AsJson, complain, effect_label, print_json
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.control import Checked, check_in_daemon
 from modgate_engine.errors import InputError
-from modgate_engine.events import Event
+from modgate_engine.events import own_target_variables
+from modgate_engine.text import printable
 
 app = typer.Typer()
 
@@ -32,59 +28,27 @@ def check(
     """Decide a call without running or recording it. Exits 1 if it would be stopped."""
     if (command is None) == (batch is None):
         raise InputError("Give either a command in quotes or --batch FILE.")
-    folder = os.path.abspath(cwd.expanduser())
-    with Guard(Home.from_environment()) as guard:
-        guard.config.get()  # Bad settings mean "could not run", not a verdict on the call.
-        if batch:
-            with sys.stdin.buffer if str(batch) == "-" else batch.open("rb") as lines:
-                raise typer.Exit(_check_batch(guard, lines, folder))
-        ruling = guard.check(Event("Bash", {"command": command}, cwd=folder))
-    for note in _notes(ruling):
+    home, folder = Home.from_environment(), os.path.abspath(cwd.expanduser())
+    if batch:
+        from modgate_adapter.cli.check_here import check_batch
+
+        raise typer.Exit(check_batch(home, batch, folder))
+    report = _check_one(home, command or "", folder)
+    for note in report["notes"]:
         complain(note)
     if as_json:
-        print_json(_report(ruling.decision))
+        print_json({"effect": report["effect"], "findings": report["findings"]})
     else:
-        typer.echo(effect_label(ruling.decision.effect))
-        for finding in ruling.decision.findings:
-            typer.echo(f"  {effect_label(finding.effect)} {printable(messages.describe(finding))}")
-    raise typer.Exit(0 if ruling.decision.effect == "pass" else 1)
+        typer.echo(effect_label(report["effect"]))
+        for finding in report["findings"]:
+            typer.echo(f"  {effect_label(finding['effect'])} " + printable(f"[{finding['id']}] {finding['reason']}"))
+    raise typer.Exit(0 if report["effect"] == "pass" else 1)
 
 
-def _check_batch(guard: Guard, lines: BinaryIO, cwd: str) -> int:
-    """A line that is no call still gets its line of output, a deny, so that the two files stay in step."""
-    status = 0
-    told: set[str] = set()
-    for number, line in enumerate(lines, 1):
-        if not line.removeprefix(b"\xef\xbb\xbf").strip():
-            continue
-        try:
-            ruling = guard.check(_event(line, cwd))
-        except InputError as error:
-            status = 2
-            complain(f"line {number}: {error}")
-            ruling = Ruling(Decision.failure(f"Line {number} cannot be read: {error}."), "deny")
-        for note in set(_notes(ruling)) - told:
-            told.add(note)
-            complain(note)
-        print_json(_report(ruling.decision))
-    return status
+def _check_one(home: Home, command: str, cwd: str) -> Checked:
+    """A running daemon has the policy compiled already, which saves most of a second. It lacks our variables."""
+    if not own_target_variables() and (report := check_in_daemon(home, command, cwd)):
+        return report
+    from modgate_adapter.cli.check_here import check_command
 
-
-def _event(line: bytes, cwd: str) -> Event:
-    if len(line) > MAX_PAYLOAD_BYTES:
-        raise InputError(f"the payload is larger than {MAX_PAYLOAD_BYTES >> 20} MiB")
-    call = parse_payload(line)
-    return Event(name_field(call, "tool"), required(call, "input", dict), cwd=cwd)
-
-
-def _notes(ruling: Ruling) -> list[str]:
-    lifted = f"This machine is in {ruling.override} mode, so an agent would not be stopped." if ruling.override else ""
-    return [note for note in (*ruling.problems, ruling.untrusted, lifted) if note]
-
-
-def _report(decision: Decision) -> dict[str, Any]:
-    findings = [
-        {"id": finding.id, "effect": finding.effect, "reason": f"{finding.reason} {finding.advice}".rstrip()}
-        for finding in decision.findings
-    ]
-    return {"effect": decision.effect, "findings": findings}
+    return check_command(home, command, cwd)

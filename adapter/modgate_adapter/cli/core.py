@@ -7,6 +7,7 @@ import resource
 import shlex
 import signal
 import sys
+from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -14,15 +15,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from modgate_adapter.cli import core_settings as people
 from modgate_adapter.cli.durations import parse_duration
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
-from modgate_adapter.home import Home
+from modgate_adapter.state.home import Home
 from modgate_engine.errors import InputError
 
 if TYPE_CHECKING:
     from modgate_core.core import Core
+    from modgate_core.settings import Settings
 
 DEFAULT_PORT = 8420
+PUBLISHED_PORT = "MODGATE_CORE_PUBLISHED_PORT"
+"""compose.yaml sets this to the port, or the range of ports, at which the host reaches the container."""
 
 Data = Annotated[
     Path | None,
@@ -41,6 +46,7 @@ app = typer.Typer(name="core", help="Run the server that a fleet enrols with.", 
 
 class TokenRole(StrEnum):
     admin = "admin"
+    approver = "approver"
     viewer = "viewer"
     enroll = "enroll"
 
@@ -66,6 +72,17 @@ def serve(
         ),
     ] = None,
     replay: Annotated[bool, typer.Option(help="Decide uploaded records again on this replica.")] = True,
+    url: people.Url = None,
+    issuer: people.Issuer = None,
+    client_id: people.ClientId = None,
+    client_secret: people.ClientSecret = None,
+    admins: people.Admins = None,
+    approvers: people.Approvers = None,
+    viewers: people.Viewers = None,
+    developers: people.Developers = None,
+    groups_claim: people.GroupsClaim = None,
+    scopes: people.Scopes = None,
+    second_person: people.SecondPerson = None,
 ) -> None:
     """Serve the API and the portal. The first run makes the database, the keys and the default group."""
     from modgate_core import server
@@ -73,16 +90,27 @@ def serve(
     if bool(tls_cert) != bool(tls_key):
         raise InputError("Give --tls-cert and --tls-key together.")
     tls = (tls_cert, tls_key) if tls_cert and tls_key else None
+    client = {"issuer": issuer, "client_id": client_id, "client_secret": client_secret, "scopes": scopes}
+    groups = {"admins": admins, "approvers": approvers, "viewers": viewers, "developers": developers}
+    settings = people.settings_of(url, second_person, **client, **groups, groups_claim=groups_claim)
+    settings = replace(settings, command=_in_container() or settings.command)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("modgate_core").setLevel(logging.INFO)
     _allow_many_connections()
     # uvicorn raises the signal again once it has stopped, which would end the process before the database is closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with server.listen(host, port) as listener, _open(data, database) as core:
+    with server.listen(host, port) as listener, _open(data, database, settings=settings) as core:
         name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
-        say(f"modgate core is at http{'s' * bool(tls)}://{name}:{listener.getsockname()[1]}")
+        first, is_range, last = (os.environ.get(PUBLISHED_PORT) or str(listener.getsockname()[1])).partition("-")
+        address = settings.address(f"http{'s' * bool(tls)}://{name}:{first}")
+        say(f"modgate core is at {address}")
+        if is_range:
+            say(f"Its replicas take one port each, from {first} to {last}.")
         say(f"Its root key is {core.keys.organisation[:16]}. Back up {_folder(data)} together with the database.")
-        if not any(token.role == "admin" and token.state == "active" for token in core.access.tokens()):
+        if settings.provider:
+            say(f"People sign in through {settings.provider.issuer}, which must allow this redirect URI:")
+            say(f"  {address}/portal/sign-in/callback")
+        elif not any(token.role == "admin" and token.state == "active" for token in core.access.tokens()):
             say("To sign in for the first time, make a token, and paste it into the page at that address:")
             say(f"  {_token_command(data, database)}")
         server.serve(core, listener, tls=tls, keep_days=keep_days, replay=replay)
@@ -102,7 +130,8 @@ def token(
     from modgate_core.services.audit import CONSOLE
 
     lifetime = timedelta(seconds=parse_duration(duration))
-    if not (_folder(data) / "keys").exists():
+    # In a container the folder is the right one, although the server beside this command may not have filled it yet.
+    if not (_folder(data) / "keys").exists() and not _in_container():
         complain(f"{_folder(data)} held no core, so this token is for a new one there. Another's needs its --data.")
     with _open(data, database) as core:
         made, secret = core.access.create_token(CONSOLE, role.value, name=name, lifetime=lifetime, group=group)
@@ -150,12 +179,14 @@ def _folder(data: Path | None) -> Path:
     return (data or Home.from_environment().state / "core").absolute()
 
 
-def _open(data: Path | None, database: str | None, offline: Path | None = None) -> "Core":
+def _open(
+    data: Path | None, database: str | None, offline: Path | None = None, settings: "Settings | None" = None
+) -> "Core":
     from modgate_core.core import Core
 
     if data is None:
         Home.from_environment().create()
-    return Core(_folder(data), database, offline_keys=offline)
+    return Core(_folder(data), database, offline_keys=offline, settings=settings)
 
 
 def _open_existing(data: Path | None, database: str | None, offline: Path | None = None) -> "Core":
@@ -164,10 +195,16 @@ def _open_existing(data: Path | None, database: str | None, offline: Path | None
     return _open(data, database, offline)
 
 
+def _in_container() -> str:
+    """The command that runs modgate in core's container, if compose.yaml has started this one."""
+    prefix = os.environ.get("MODGATE_CORE_EXEC")
+    return f"{prefix} modgate" if prefix else ""
+
+
 def _token_command(data: Path | None, database: str | None) -> str:
+    if inside := _in_container():
+        return f"{inside} core token --role admin"
     command = "modgate core token --role admin"
-    if prefix := os.environ.get("MODGATE_CORE_EXEC"):
-        return f"{prefix} {command}"
     if data:
         command += f" --data {shlex.quote(str(_folder(data)))}"
     return f"{command} --database URL" if database else command

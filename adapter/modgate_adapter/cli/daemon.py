@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from modgate_adapter.cli.output import AsJson, print_json, say
-from modgate_adapter.client import run_hook
-from modgate_adapter.daemon.control import stop_daemon
-from modgate_adapter.home import Home
+from modgate_adapter.hook import recovery, refusal
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.client import run_hook
+from modgate_adapter.transport.control import stop_daemon
 
 app = typer.Typer()
 daemon = typer.Typer(name="daemon", help="The process that decides calls. It starts by itself.", no_args_is_help=True)
@@ -28,4 +29,4 @@ def stop(as_json: AsJson = False) -> None:
 def hook(host: str, event: Annotated[str, typer.Argument()] = "") -> None:
     """Answer one hook payload from standard input, as an agent would have it."""
     home = Home.from_environment()
-    run_hook(host, event, str(home.state), str(home.user))
+    run_hook(recovery, refusal, host, event, str(home.state), str(home.user))

@@ -9,13 +9,14 @@ from typing import Any
 
 import typer
 
-from modgate_adapter.cli.output import AsJson, effect_label, print_json, printable, say
-from modgate_adapter.client.command import fastest_client
-from modgate_adapter.daemon.control import stop_daemon
-from modgate_adapter.home import Home
-from modgate_adapter.recorder import Recorder
+from modgate_adapter.cli.output import AsJson, effect_label, print_json, say
+from modgate_adapter.state.home import Home
+from modgate_adapter.state.recorder import Recorder
+from modgate_adapter.transport.command import fastest_client
+from modgate_adapter.transport.control import stop_daemon
 from modgate_engine.errors import ModgateError
-from modgate_engine.evidence import BadRecord, verify_evidence
+from modgate_engine.evidence.verification import BadRecord, verify_evidence
+from modgate_engine.text import printable
 from modgate_signing import dsse
 
 COMMANDS = (

@@ -5,10 +5,11 @@ from typing import Any
 import typer
 
 from modgate_adapter.cli.install import HostNames
-from modgate_adapter.cli.output import AsJson, print_json, printable, say
-from modgate_adapter.home import Home
-from modgate_adapter.hosts import HOSTS, find_host
+from modgate_adapter.cli.output import AsJson, print_json, say
+from modgate_adapter.hosts.registry import HOSTS, find_host
+from modgate_adapter.state.home import Home
 from modgate_engine.errors import ModgateError
+from modgate_engine.text import printable
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -18,7 +19,9 @@ app = typer.Typer()
 @app.command()
 def doctor(hosts: HostNames = None, as_json: AsJson = False) -> None:
     """Send a harmless call through each agent's hook, and name what would keep it from holding. Exits 1 on a fault."""
-    from modgate_adapter.install.doctor import Check, examine, installs
+    from modgate_adapter.install.containers import disk_note
+    from modgate_adapter.install.doctor import Check, examine
+    from modgate_adapter.install.plans import installs
     from modgate_adapter.install.sites import current_site, is_present
 
     here = current_site(Home.from_environment())
@@ -37,9 +40,11 @@ def doctor(hosts: HostNames = None, as_json: AsJson = False) -> None:
     installed = any(scope for _, scope, _ in found)
     reports = [{"host": name, "scope": scope, "checks": list(map(vars, checks))} for name, scope, checks in found]
     if as_json:
-        print_json({"ok": installed and not faults, "hosts": reports})
+        print_json({"ok": installed and not faults, "hosts": reports, "disk": disk_note(here)})
     else:
         _show(reports)
+        if note := disk_note(here):
+            say(note)
         summary = f"{faults} {'fault' if faults == 1 else 'faults'} found." if faults else "No fault found."
         say(summary if installed else "modgate is installed in no agent. Run `modgate install`.")
     raise typer.Exit(0 if installed and not faults else 1)

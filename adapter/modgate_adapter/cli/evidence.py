@@ -10,16 +10,17 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
-from modgate_adapter.home import Home
-from modgate_adapter.recorder import Recorder
+from modgate_adapter.state.enrolment import read_progress
+from modgate_adapter.state.home import Home
+from modgate_adapter.state.recorder import Recorder
 from modgate_adapter.sync.ledger import countersigned_digest
-from modgate_adapter.sync.state import read_progress
 from modgate_engine.errors import InputError
-from modgate_engine.evidence import BadRecord, Head, Replayer, VerificationError, verify_evidence
-from modgate_engine.exports import Verified, is_export, verify_export
-from modgate_engine.ledger import Ledger
-from modgate_engine.ledger.chain_file import DamagedChain
-from modgate_engine.records import Record
+from modgate_engine.evidence.chain_file import DamagedChain
+from modgate_engine.evidence.exports import Verified, is_export, verify_export
+from modgate_engine.evidence.ledger import Ledger
+from modgate_engine.evidence.records import Record
+from modgate_engine.evidence.results import result_of
+from modgate_engine.evidence.verification import BadRecord, Head, Replayer, VerificationError, verify_evidence
 from modgate_engine.rego.pack import Pack
 from modgate_signing.errors import KeyFileError
 from modgate_signing.keys import PublicKey, key_id, load_key, parse_public_key, public_pem
@@ -106,17 +107,21 @@ def verify(
             position = error.position if isinstance(error, BadRecord) else None
             _report({"ok": False, "record": position, "error": str(error)}, f"FAILED: {error}", as_json)
             raise typer.Exit(1) from None
-    text = (
-        f"Verified {tally.records} record{'s' * (tally.records != 1)}{', each decided again' * replay}.\n"
-        f"Head: chain {last.chain}, sequence {last.sequence}, digest {last.digest}\n"
-        "A cut-off tail shows only against a head kept elsewhere: note the digest, and pass it as --head next time."
-    )
-    _report({"ok": True, "records": tally.records, "replayed": replay, "head": vars(last)}, text, as_json)
+    lines_shown = [
+        f"Verified {tally.records} record{'s' * (tally.records != 1)}{', each decided again' * replay}.",
+        *(f"There is {flaw}." for flaw in tally.flaws),
+        *_let_through(tally.let_through),
+        f"Head: chain {last.chain}, sequence {last.sequence}, digest {last.digest}",
+        "A cut-off tail shows only against a head kept elsewhere: note the digest, and pass it as --head next time.",
+    ]
+    found = {"records": tally.records, "flaws": tally.flaws, "let_through": tally.let_through}
+    _report({"ok": True, **found, "replayed": replay, "head": vars(last)}, "\n".join(lines_shown), as_json)
 
 
 class _Tally:
     def __init__(self, earlier_head: str | None, check: Callable[[Record], None] | None) -> None:
-        self.records = 0
+        self.records = self.let_through = 0
+        self.flaws: list[str] = []
         self._missing_head, self._check = earlier_head, check
 
     def add(self, record: Record) -> None:
@@ -124,7 +129,13 @@ class _Tally:
             self._check(record)
         if record.previous == self._missing_head:
             self._missing_head = None
+        if not self.records and record.sequence > 1:
+            self.flaws.append(f"a gap before {record.id}: retention removed records 1 to {record.sequence - 1}")
+        elif not self.records and isinstance(record.predecessor, dict):
+            chain, reason = str(record.predecessor.get("chain")), record.predecessor.get("reason")
+            self.flaws.append(f"a gap before {record.id}: this chain replaced the chain {chain[:8]} ({reason})")
         self.records += 1
+        self.let_through += result_of(record) == "let-through"
 
     def check_holds_head(self, last: Head) -> None:
         if self._missing_head not in (None, last.digest):
@@ -182,8 +193,14 @@ def _report_export(found: Verified, replay: bool, as_json: bool) -> None:
         f"{', each decided again' * replay}.",
         f"Core exported them at {found.time}, for: {found.scope}.",
         *(f"Core had flagged {flaw}." for flaw in found.flaws),
+        *_let_through(found.let_through),
     ]
     _report({"ok": True, **vars(found), "devices": devices, "replayed": replay}, "\n".join(lines), as_json)
+
+
+def _let_through(calls: int) -> list[str]:
+    counted = "1 call was" if calls == 1 else f"{calls} calls were"
+    return [f"{counted} let through although the policy said to deny or to ask."] if calls else []
 
 
 def _report(report: dict[str, Any], text: str, as_json: bool) -> None:

@@ -1,66 +1,75 @@
-"""`allow`, `pause` and `resume`: a person's ways past a wrong stop."""
+"""`exceptions list` and `exceptions remove`."""
 
+import time
 from typing import Annotated
 
 import typer
 
-from modgate_adapter import exceptions
-from modgate_adapter.cli.durations import parse_duration
-from modgate_adapter.cli.fleet import ask_core
-from modgate_adapter.cli.output import AsJson, one_line, print_json, say
-from modgate_adapter.home import Home
-from modgate_adapter.sync.state import read_enrolment
-from modgate_engine.ledger import Ledger
+from modgate_adapter.cli.output import AsJson, print_json, say
+from modgate_adapter.guard import exceptions
+from modgate_adapter.guard.pins import changed_pin
+from modgate_adapter.state.enrolment import read_enrolment
+from modgate_adapter.state.home import Home
+from modgate_engine.decisions import NEVER, RuleException
+from modgate_engine.errors import InputError
+from modgate_engine.evidence.ledger import Ledger
+from modgate_engine.text import one_line
 
-LONGEST_EXCEPTION = "30d"
-LONGEST_PAUSE = "24h"
-
-app = typer.Typer()
+app = typer.Typer(name="exceptions", help="List and end exceptions.", no_args_is_help=True)
 
 
-@app.command()
-def allow(
-    decision_id: Annotated[str, typer.Argument(metavar="ID", help="The id that the stop named.")],
-    duration: Annotated[str, typer.Option("--for", metavar="DURATION", help=f"At most {LONGEST_EXCEPTION}.")] = "1h",
-    reason: Annotated[str, typer.Option(help="For the admin, on an enrolled machine.", show_default=False)] = "",
-    as_json: AsJson = False,
-) -> None:
-    """Let the call that a decision stopped get past those rules, in that folder, for a while.
-
-    On an enrolled machine this asks core, and an admin decides.
-    """
+@app.command("list")
+def list_exceptions(as_json: AsJson = False) -> None:
+    """List the exceptions in force, each with its last use."""
     home = Home.from_environment()
-    seconds = parse_duration(duration, LONGEST_EXCEPTION)
-    record = Ledger(home.ledger).find(decision_id)
-    if read_enrolment(home):
-        ask_core(home, record, seconds, reason, as_json)
+    enrolment = read_enrolment(home)
+    granted = (
+        enrolment.exceptions if enrolment else exceptions.Exceptions.read(exceptions.exceptions_file(home)).granted
+    )
+    live = [(one, _last_use(home, one), changed_pin(one)) for one in granted if one.expires > time.time()]
+    if as_json:
+        print_json([_as_json(*entry) for entry in live])
         return
-    granted = exceptions.allow(home, record, seconds)
-    until = exceptions.when(granted.expires)
-    if as_json:
-        print_json({"decision": record.id, "rules": granted.rules, "until": until})
-    else:
-        say(f"Allowed until {until}, past {', '.join(granted.rules)}, in {record.cwd}:")
-        say(f"  {record.tool}: {one_line(record.summary, 300)}")
+    if not live:
+        say("There is no exception. Each stop names the `modgate allow` command that would make one.")
+    for exception, last_use, changed in live:
+        say(f"{exception.decision}  {one_line(exceptions.describe(exception), 600)}")
+        notes = [f"last used {last_use}" if last_use else "not used yet"]
+        notes += [f"granted by {exception.granted_by}"] if enrolment else []
+        notes += [f"lapsed, because {changed} has changed"] if changed else []
+        say(" " * (len(exception.decision) + 2) + "; ".join(notes))
 
 
 @app.command()
-def pause(
-    duration: Annotated[str, typer.Argument(help=f"Such as 15m. At most {LONGEST_PAUSE}.")], as_json: AsJson = False
+def remove(
+    name: Annotated[str, typer.Argument(metavar="ID", help="As `exceptions list` shows it.")], as_json: AsJson = False
 ) -> None:
-    """Take a recorded break: calls are still recorded, but only those against modgate or its hooks are stopped."""
-    until = exceptions.when(exceptions.pause(Home.from_environment(), parse_duration(duration, LONGEST_PAUSE)))
+    """End an exception."""
+    home = Home.from_environment()
+    if read_enrolment(home):
+        raise InputError("This machine is enrolled, so core holds its exceptions. An admin revokes one in the portal.")
+    removed = exceptions.remove(home, name)
     if as_json:
-        print_json({"until": until})
+        print_json({"removed": removed.decision})
     else:
-        say(f"Paused until {until}. Calls are still recorded. `modgate resume` ends the pause.")
+        say(f"Ended the exception from {one_line(exceptions.describe(removed), 600)}.")
 
 
-@app.command()
-def resume(as_json: AsJson = False) -> None:
-    """End a pause."""
-    resumed = exceptions.resume(Home.from_environment())
-    if as_json:
-        print_json({"resumed": resumed})
-    else:
-        say("The pause has ended." if resumed else "There was no pause.")
+def _last_use(home: Home, exception: RuleException) -> str | None:
+    if not (ledger := Ledger(home.ledger)).paths():
+        return None
+    with ledger.open() as chain:
+        used = chain.last_use(exception.decision)
+    return used.time if used else None
+
+
+def _as_json(exception: RuleException, last_use: str | None, changed: str | None) -> dict[str, object]:
+    return {
+        "id": exception.decision,
+        "rules": exception.rules,
+        "scope": exception.to_json().get("scope"),
+        "until": exceptions.when(exception.expires) if exception.expires < NEVER else None,
+        "granted_by": exception.granted_by,
+        "last_used": last_use,
+        "lapsed": changed is not None,
+    }

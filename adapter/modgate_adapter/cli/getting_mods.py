@@ -7,41 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from modgate_adapter.cli.output import AsJson, complain, one_line, print_json, printable, say
-from modgate_adapter.config import read_config
-from modgate_adapter.home import Home
+from modgate_adapter.cli.output import AsJson, complain, print_json, say
+from modgate_adapter.state.config import read_config
+from modgate_adapter.state.home import Home
 from modgate_engine.errors import InputError, ModgateError
+from modgate_engine.text import one_line, printable
 
 if TYPE_CHECKING:
-    from modgate_adapter.mods.fetching.candidates import Candidate
-    from modgate_adapter.mods.fetching.origins import Origin
+    from modgate_adapter.modstore.candidates import Candidate
+    from modgate_adapter.modstore.fetching.origins import Origin
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Agree to what a fetched mod can do, without being asked.")]
 Outcome = dict[str, Any]
 
-_LABELS = {"source": "Now from"}
-_MEANINGS = {
-    "hooks": {
-        "tool.": "see, change and refuse tool calls",
-        "classic.": "see and steer the agent's hooks",
-        "prompt.": "read and change your prompts",
-        "*": "hear any event",
-        "!": "hear any event",
-    },
-    "calls": {
-        "fs.": "use files",
-        "process.": "run programs",
-        "http.": "reach the network",
-        "model.": "call a model",
-        "env.": "use environment variables",
-        "tool.call": "call the agent's tools",
-        "mcp.": "call MCP servers",
-        "prompt.submit": "send the agent prompts",
-        "session.messages": "read the conversation",
-        "*": "use any part of the API",
-    },
-    "runs": {"": "run commands outside the sandbox"},
-}
 _DONE = {
     "added": "Added {name}, pinned at {digest:.12}.",
     "updated": "Updated {name}, now pinned at {digest:.12}.",
@@ -55,7 +33,7 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Write a small mod to start from, with a hook, a command, a pane and tests."""
-    from modgate_adapter.mods.scaffold import scaffold
+    from modgate_adapter.modstore.scaffold import scaffold
 
     written = scaffold(folder)
     if as_json:
@@ -72,7 +50,7 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Fetch mods again from where they came. Asks if one can now do more; exits 1 if you decline."""
-    from modgate_adapter.mods.fetching.store import ModStore
+    from modgate_adapter.modstore.store import ModStore
 
     home = Home.from_environment()
     store = ModStore(home)
@@ -102,10 +80,11 @@ def update(
 
 def add_fetched(home: Home, origin: "Origin", options: Mapping[str, str], yes: bool, as_json: bool) -> None:
     from modgate_adapter.install import refresh
+    from modgate_adapter.modstore.moving import carry_store
 
     outcome = _obtain(home, origin, options, yes, as_json, None)
     is_declined = outcome["outcome"] == "declined"
-    steps = [] if is_declined else refresh(home)
+    steps = [] if is_declined else [*carry_store(home, outcome["name"]), *refresh(home)]
     if as_json:
         print_json({**outcome, "steps": steps})
     else:
@@ -117,8 +96,8 @@ def add_fetched(home: Home, origin: "Origin", options: Mapping[str, str], yes: b
 def _obtain(
     home: Home, origin: "Origin", options: Mapping[str, str], yes: bool, as_json: bool, earlier: Path | None
 ) -> Outcome:
-    from modgate_adapter.mods.fetching.candidates import adopt, earlier_version, fetched
-    from modgate_adapter.mods.fetching.store import ModStore
+    from modgate_adapter.modstore.candidates import adopt, earlier_version, fetched
+    from modgate_adapter.modstore.store import ModStore
 
     store = ModStore(home)
     with fetched(home, origin) as candidate:
@@ -151,25 +130,20 @@ def _obtain(
 
 def _review(candidate: "Candidate", powers: Mapping[str, list[str]], is_update: bool) -> list[str]:
     """The mod wrote most of these words, so none of them may start a line of its own."""
+    from modgate_adapter.modstore.powers import rows as power_rows
+
     manifest, pin = candidate.manifest, candidate.pin
     rows = [("About", one_line(manifest.description, 300))] * bool(manifest.description)
     rows += [("From", str(pin.origin)), *[("Repository", pin.repository)] * (pin.repository != pin.origin.place)]
     rows += [*[("Commit", pin.commit)] * bool(pin.commit), ("Digest", pin.digest)]
-    can = [(_LABELS.get(kind, kind.capitalize()), ", ".join(names)) for kind, names in powers.items() if names]
-    meanings = [
-        meaning
-        for kind, by_start in _MEANINGS.items()
-        for start, meaning in by_start.items()
-        if any(name.startswith(start) for name in powers.get(kind, ()))
-    ]
-    can += [("So it can", "; ".join(dict.fromkeys(meanings)))] * bool(meanings)
+    can = power_rows(powers)
     can += [("Warning", warning) for warning in candidate.report.warnings]
     heading = "This version can do more:" if is_update else "What it can do, with each effect decided by the gate:"
     title = f"{printable(manifest.name)} {one_line(manifest.version, 40)}".strip()
-    return [title, *map(_row, rows), heading, *map(_row, can or [("Nothing", "it has no hooks")])]
+    return [title, *map(row_line, rows), heading, *map(row_line, can or [("Nothing", "it has no hooks")])]
 
 
-def _row(row: tuple[str, str]) -> str:
+def row_line(row: tuple[str, str]) -> str:
     return f"  {row[0]:<10} " + printable(row[1]).replace("\n", "\\n")
 
 

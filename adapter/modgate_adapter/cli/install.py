@@ -1,18 +1,16 @@
 """`install` and `uninstall`."""
 
 import os
-import stat
+from dataclasses import replace
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from modgate_adapter.cli.output import AsJson, print_json, say
-from modgate_adapter.config import editing_config, read_config
-from modgate_adapter.home import Home
-from modgate_adapter.hosts import HOSTS, find_host
-from modgate_adapter.hosts.wiring import PACKAGE
+from modgate_adapter.hosts.registry import HOSTS, find_host
+from modgate_adapter.state.config import editing_config, read_config
+from modgate_adapter.state.home import Home
 from modgate_engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,16 +35,22 @@ def install(
     hosts: HostNames = None,
     scope: ScopeOption = ScopeName.user,
     observe: Annotated[bool, typer.Option("--observe", help="Record every decision, but stop nothing.")] = False,
+    lock_mods: Annotated[
+        bool, typer.Option("--lock-mods", help="At managed scope, let users' mods load only through modgate.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Put modgate's hook into the agents' settings. With no HOST, into those found on this machine."""
-    from modgate_adapter.install.plans import carry_out, plan_install
+    from modgate_adapter.install.containers import disk_note
+    from modgate_adapter.install.plans import carry_out, has_first_entries, plan_install
     from modgate_adapter.install.sites import current_site, is_enrolled, is_present
 
     home = Home.from_environment()
-    site = current_site(home, scope.value)
-    _require_root(scope, dry_run)
+    site = replace(current_site(home, scope.value), locks_mods=lock_mods)
+    if lock_mods and site.scope != "managed":
+        raise InputError("--lock-mods is an administrator's setting, so it needs `--scope managed`.")
+    require_root(scope, dry_run)
     present = [host for host in HOSTS.values() if site.scope in host.setup.scopes and is_present(host, site)]
     chosen = [find_host(name) for name in dict.fromkeys(hosts or ())] or present
     if not chosen:
@@ -61,11 +65,14 @@ def install(
     mode = "" if site.scope == "managed" else _set_mode(home, observe, dry_run)
     reports = []
     for plan in plans:
+        replaces = site.scope != "managed" and has_first_entries(plan.host, site) and plan.host.setup.after_replacing
+        steps = [f"An earlier release wrote the entries that this replaces. {replaces}"] if replaces else []
         if not dry_run:
             carry_out(plan)
-        reports.append(_report(plan, dry_run) | {"steps": [] if dry_run else _steps(plan, plan.host in present)})
+            steps += _steps(plan, plan.host in present)
+        reports.append(_report(plan, dry_run) | {"steps": steps})
     closing = "Nothing was written." if dry_run else "Restart any agent that is running. `modgate doctor` checks them."
-    _show({"hosts": reports, "observe": observe, "dry_run": dry_run}, [mode, closing], as_json)
+    _show({"hosts": reports, "observe": observe, "dry_run": dry_run}, [mode, disk_note(site), closing], as_json)
 
 
 @app.command()
@@ -77,7 +84,7 @@ def uninstall(
     from modgate_adapter.install.sites import current_site, installed_elsewhere, known_sites
 
     site = current_site(Home.from_environment(), scope.value)
-    _require_root(scope, dry_run)
+    require_root(scope, dry_run)
     chosen = [find_host(name) for name in dict.fromkeys(hosts or HOSTS)]
     plans = [
         plan_uninstall(host, known)
@@ -93,7 +100,7 @@ def uninstall(
     _show({"hosts": reports, "dry_run": dry_run}, [*notes, "Nothing was written." if dry_run else ""], as_json)
 
 
-def _require_root(scope: ScopeName, dry_run: bool) -> None:
+def require_root(scope: ScopeName, dry_run: bool) -> None:
     if scope == "managed" and not dry_run and os.geteuid() != 0:
         raise InputError("Managed settings belong to root. Run this with sudo.")
 
@@ -110,6 +117,8 @@ def _set_mode(home: Home, observe: bool, dry_run: bool) -> str:
 
 
 def _steps(plan: "Plan", is_present: bool) -> list[str]:
+    from modgate_adapter.install.sites import closed_folders
+
     steps = list(plan.host.setup.obstacles(plan.site))
     for change in plan.changed:
         if change.before and change.before.lost_bom:
@@ -117,9 +126,7 @@ def _steps(plan: "Plan", is_present: bool) -> list[str]:
     if plan.site.scope == "project":
         steps.append("These entries name paths on this machine. Do not commit them: they would block others' agents.")
     if plan.site.scope == "managed":
-        folders = {*Path(plan.site.python).parents, *Path(plan.site.python).resolve().parents, *PACKAGE.parents}
-        for folder in sorted(folder for folder in folders if not folder.stat().st_mode & stat.S_IXOTH):
-            steps.append(f"Other users cannot enter {folder}, so their agents are blocked. Install modgate elsewhere.")
+        steps += closed_folders(plan.site)
     if not is_present:
         steps.append(f"{plan.host.title} was not found on this machine. The entries work once it is installed.")
     return steps

@@ -2,7 +2,7 @@
 
 import typer
 
-from modgate_adapter.home import Home
+from modgate_adapter.state.home import Home
 
 app = typer.Typer()
 
@@ -12,6 +12,6 @@ def mcp() -> None:
     """Serve the tools that mods register, over MCP on standard input and output. `install` sets this up."""
     import asyncio
 
-    from modgate_adapter.mods.mcp_server import serve
+    from modgate_adapter.modhost.mcp_server import serve
 
     asyncio.run(serve(Home.from_environment()))

@@ -6,19 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+from modgate_engine.text import printable
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Section = tuple[dict[str, Any], list[tuple[str, str]]]
+"""A part of a report: fields for the JSON, and labelled rows for a person."""
 
 _COLOURS = {"pass": "green", "warn": "yellow", "ask": "yellow", "deny": "red"}
-
-
-def printable(text: str) -> str:
-    """Spell out what a terminal would act on or hide. Line breaks stay."""
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
-
-
-def one_line(text: str, width: int) -> str:
-    line = printable(text[: width + 1]).replace("\n", "\\n")
-    return line if len(line) <= width else line[: width - 3] + "..."
 
 
 def effect_label(effect: str) -> str:

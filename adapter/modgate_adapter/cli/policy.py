@@ -12,19 +12,20 @@ import typer
 from modgate_adapter.cli import bundles, replay_report
 from modgate_adapter.cli.durations import parse_moment
 from modgate_adapter.cli.output import AsJson, complain, print_json, say
-from modgate_adapter.config import PolicySettings
-from modgate_adapter.guard import Guard
-from modgate_adapter.home import Home
+from modgate_adapter.guard.guard import Guard
+from modgate_adapter.guard.layers import PROJECT_LAYER, Layers, set_trust
 from modgate_adapter.hosts.payloads import parse_payload
-from modgate_adapter.layers import PROJECT_LAYER, set_trust
-from modgate_engine.contained import compile_apart
+from modgate_adapter.state.config import PolicySettings
+from modgate_adapter.state.home import Home
+from modgate_engine.controls import FILE_NAME as CONTROLS_NAME
 from modgate_engine.errors import InputError, PolicyError
-from modgate_engine.events import Event
+from modgate_engine.events import Event, own_target_variables
+from modgate_engine.evidence.chain_file import ChainFile, DamagedChain, Filter
+from modgate_engine.evidence.ledger import Ledger
+from modgate_engine.evidence.records import Record
 from modgate_engine.facts import facts_schema
 from modgate_engine.files import write_atomically
-from modgate_engine.ledger import Filter, Ledger
-from modgate_engine.ledger.chain_file import ChainFile, DamagedChain
-from modgate_engine.records import Record
+from modgate_engine.gate.contained import compile_apart
 from modgate_engine.rego.pack import Pack, source_paths
 from modgate_engine.replay import LayerName
 from modgate_engine.replay import replay as replay_records
@@ -42,25 +43,53 @@ def new(
     folder: Folder = None,
     rule_id: Annotated[str, typer.Option("--id", metavar="FAMILY.NAME", help="The rule's id.")] = "team.prod-cluster",
     effect: Annotated[Literal["deny", "ask", "warn"], typer.Option(help="What it does to a call.")] = "deny",
+    controls: Annotated[bool, typer.Option("--controls", help="Write a controls.toml, which needs no Rego.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a working rule and its tests, for you to change."""
-    from modgate_engine.rego.scaffold import scaffold
+    """Write a working rule and its tests, for you to change. In your own layer it starts in shadow."""
+    from modgate_engine.rego.choices import MODE, with_choices
+    from modgate_engine.rego.scaffold import check_id_is_free, scaffold
 
     root = _root(folder)
-    files = {root / name: text for name, text in scaffold(rule_id, effect).items()}
-    if taken := [path for path in files if os.path.lexists(path)]:
+    if controls:
+        _new_controls(root, as_json)
+        return
+    made = scaffold(rule_id, effect)
+    if taken := [root / name for name in made if os.path.lexists(root / name)]:
         raise InputError(f"{taken[0]} exists already. Name the new rule with --id FAMILY.NAME.")
+    present = Pack.load(root).files if root.is_dir() else {}
+    check_id_is_free(rule_id, present)
+    # The user's layer is live from the next call on, and nobody has asked for the sample's rule.
+    in_shadow = _layer_of(root) == "user"
+    if in_shadow:
+        Home.from_environment().create()
+        chosen = with_choices(present, {MODE + rule_id: "shadow"})
+        made |= {name: text for name, text in chosen.items() if text != present.get(name)}
+    for name, text in made.items():
+        write_atomically(root / name, text, 0o644)
+    if as_json:
+        print_json({"id": rule_id, "files": [str(root / name) for name in made], "shadow": in_shadow})
+        return
+    say("\n".join(f"Wrote {root / name}" for name in made))
+    say(f"Edit them, then run: modgate policy test {shlex.quote(str(root))}")
+    if in_shadow:
+        say(f'The rule is in shadow: it is recorded and stops nothing. To enforce it, set "{rule_id}" to "enforce".')
+
+
+def _new_controls(root: Path, as_json: bool) -> None:
+    from modgate_engine.controls.file import blank_controls
+
+    file = root / CONTROLS_NAME
+    if os.path.lexists(file):
+        raise InputError(f"{file} exists already. Edit it.")
     if _layer_of(root) == "user":
         Home.from_environment().create()
-    for path, text in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, text, 0o644)
+    write_atomically(file, blank_controls(), 0o644)
     if as_json:
-        print_json({"id": rule_id, "files": list(map(str, files))})
+        print_json({"files": [str(file)]})
     else:
-        say("\n".join(f"Wrote {path}" for path in files))
-        say(f"Edit them, then run: modgate policy test {shlex.quote(str(root))}")
+        say(f"Wrote {file}, in which every section is a comment.")
+        say(f"Take the `#` from those that you want, then run: modgate policy check {shlex.quote(str(root))}")
 
 
 @app.command()
@@ -86,7 +115,7 @@ def check(folder: Folder = None, no_default: NoDefault = False, as_json: AsJson 
 @app.command()
 def test(folder: Folder = None, no_default: NoDefault = False, as_json: AsJson = False) -> None:
     """Run a pack's `*_test.rego` and `*_test.toml` files. Exits 1 if a test fails."""
-    from modgate_engine.rego.testing import run_tests
+    from modgate_engine.pack_tests import run_tests
 
     root = _existing(folder)
     try:
@@ -168,21 +197,39 @@ def trust(
 
 @app.command()
 def rules(
-    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: the default pack.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Default: every layer in force here.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print tables for documentation.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List a pack's rules, from their findings and metadata."""
+    """List the rules in force here, or those of one pack, from their findings and metadata."""
     from modgate_engine.rego import catalogue
 
-    pack = _as_used(Pack.load(_existing(folder)), _root(folder), no_default=False) if folder else Pack.default()
-    if as_json:
-        print_json(list(map(vars, catalogue.catalogue(pack))))
-    elif markdown:
-        say(catalogue.markdown(pack).rstrip())
+    if folder:
+        layers = {_layer_of(_root(folder)): _as_used(Pack.load(_existing(folder)), _root(folder), no_default=False)}
     else:
-        for entry in catalogue.catalogue(pack):
-            say(f"{entry.id}  {catalogue.effect_by_profile(entry)}\n    {' '.join(entry.description.split())}")
+        layers = _layers_in_force()
+    entries = [(layer, entry) for layer, pack in layers.items() for entry in catalogue.catalogue(pack)]
+    if as_json:
+        print_json([vars(entry) | {"layer": layer} for layer, entry in entries])
+    elif markdown:
+        say(catalogue.markdown(*layers.values()).rstrip())
+    else:
+        for layer, entry in entries:
+            whose = "" if folder or layer == "base" else f"  (the {layer}'s own)"
+            say(f"{entry.id}  {catalogue.effect_by_profile(entry)}{whose}\n    {' '.join(entry.description.split())}")
+
+
+def _layers_in_force() -> dict[LayerName, Pack]:
+    home = Home.from_environment()
+    project, untrusted = Layers(home).find_project(os.getcwd())
+    with Guard(home) as guard:
+        policy, problems = guard.policy(project)
+    for problem in problems:
+        complain(problem)
+    if untrusted:
+        complain(f"The rules in {untrusted}/{PROJECT_LAYER} are left out, since they are not trusted.")
+    packs: dict[LayerName, Pack | None] = {"base": policy.base, "user": policy.user, "project": policy.project}
+    return {name: pack for name, pack in packs.items() if pack}
 
 
 @app.command()
@@ -196,15 +243,21 @@ def facts(
     from modgate_engine.facts import DiskWorkspace, facts
 
     home, folder = Home.from_environment(), os.path.abspath(cwd.expanduser())
-    event = Event(tool or "Bash", parse_payload(os.fsencode(command)) if tool else {"command": command}, cwd=folder)
+    given = parse_payload(os.fsencode(command)) if tool else {"command": command}
+    event = Event(tool or "Bash", given, cwd=folder, environment=own_target_variables())
     found = facts(event, DiskWorkspace(folder, str(home.user), (os.path.realpath(home.state),)))
     print(json.dumps(found.document | {"matches": []}, indent=None if as_json else 2))
 
 
 @app.command()
-def schema(as_json: AsJson = False) -> None:
+def schema(
+    controls: Annotated[bool, typer.Option("--controls", help="Print that of controls.toml instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Print the JSON Schema of the facts, for editors and `opa check --schema`."""
-    print(json.dumps(facts_schema(), indent=None if as_json else 2))
+    from modgate_engine.controls.model import controls_schema
+
+    print(json.dumps(controls_schema() if controls else facts_schema(), indent=None if as_json else 2))
 
 
 app.command()(bundles.build)
@@ -220,7 +273,8 @@ def _existing(folder: Path | None) -> Path:
     if not root.is_dir():
         advice = "Name the folder that holds it" if root.exists() else f"Make it with `modgate policy new {root}`"
         raise InputError(f"{root} is not a folder. {advice}.")
-    if (root / PROJECT_LAYER).is_dir() and not any(path.lower().endswith(".rego") for path in source_paths(root)):
+    rule_files = (".rego", f"/{CONTROLS_NAME}")
+    if (root / PROJECT_LAYER).is_dir() and not any(path.lower().endswith(rule_files) for path in source_paths(root)):
         raise InputError(f"{root} holds no rules. For the project's layer, name {root / PROJECT_LAYER}.")
     return root
 

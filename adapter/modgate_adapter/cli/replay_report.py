@@ -4,9 +4,10 @@ from typing import Any
 
 import typer
 
-from modgate_adapter.cli.output import effect_label, one_line, printable, say
-from modgate_engine.records import Record
+from modgate_adapter.cli.output import effect_label, say
+from modgate_engine.evidence.records import Record
 from modgate_engine.replay import Replay
+from modgate_engine.text import one_line, printable
 
 
 def as_json(report: Replay, layer: str) -> dict[str, Any]:

@@ -8,21 +8,18 @@ from typing import Any
 import typer
 
 from modgate_adapter.cli import fleet
-from modgate_adapter.cli.output import AsJson, print_json, say
-from modgate_adapter.daemon.control import daemon_status
-from modgate_adapter.exceptions import Exceptions, exceptions_file, when
-from modgate_adapter.gates import Policy
-from modgate_adapter.guard import Guard
-from modgate_adapter.home import Home
-from modgate_adapter.hosts import HOSTS
-from modgate_adapter.layers import Layers
+from modgate_adapter.cli.output import AsJson, Section, print_json, say
+from modgate_adapter.guard.exceptions import Exceptions, describe, exceptions_file, when
+from modgate_adapter.guard.in_force import InForce, Policy
+from modgate_adapter.hosts.registry import HOSTS
+from modgate_adapter.install.canary import last_call
+from modgate_adapter.install.plans import installs
+from modgate_adapter.install.sites import current_site
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.control import daemon_status
+from modgate_engine.decisions import mode_of
 from modgate_engine.errors import ModgateError
-from modgate_engine.gate import mode_of
-from modgate_engine.ledger import Ledger
-
-Row = tuple[str, str]
-Section = tuple[dict[str, Any], list[Row]]
-"""Fields for the JSON, and rows for a person."""
+from modgate_engine.evidence.ledger import Ledger
 
 app = typer.Typer()
 
@@ -33,16 +30,16 @@ def status(as_json: AsJson = False) -> None:
     home = Home.from_environment()
     report: dict[str, Any] = {"version": importlib.metadata.version("modgate"), "home": str(home.state), "problems": []}
     rows = [("modgate", f"{report['version']}, with its state in {home.state}")]
-    with Guard(home) as guard:
-        guard.config.get()
-        for section in (_hosts, _mode, _policy, fleet.status_section, _daemon, _evidence):
-            try:
-                fields, lines = section(guard)
-            except ModgateError as error:
-                fields, lines = {"problems": [str(error)]}, []
-            report["problems"] += fields.pop("problems", [])
-            report |= fields
-            rows += lines
+    in_force = InForce(home)
+    in_force.config.get()
+    for section in (_hosts, _mode, _policy, fleet.status_section, _daemon, _evidence):
+        try:
+            fields, lines = section(in_force)
+        except ModgateError as error:
+            fields, lines = {"problems": [str(error)]}, []
+        report["problems"] += fields.pop("problems", [])
+        report |= fields
+        rows += lines
     if as_json:
         print_json(report)
     else:
@@ -51,38 +48,33 @@ def status(as_json: AsJson = False) -> None:
     raise typer.Exit(1 if report["problems"] else 0)
 
 
-def _hosts(guard: Guard) -> Section:
-    from modgate_adapter.install.canary import last_call
-    from modgate_adapter.install.doctor import installs
-    from modgate_adapter.install.sites import current_site
-
-    here, found, rows = current_site(guard.home), {}, []
+def _hosts(in_force: InForce) -> Section:
+    here, found, rows = current_site(in_force.home), {}, []
     for host in HOSTS.values():
         if scopes := [site.scope for site in installs(host, here)]:
-            call = last_call(guard.home, host)
+            call = last_call(in_force.home, host)
             found[host.name] = {"scopes": scopes, "last_call": call and call.time}
             called = f"last called {call.time}" if call else "has not called yet"
             rows.append(("Agent", f"{host.name}, at {' and '.join(scopes)} scope; {called}"))
     return {"hosts": found}, rows or [("Agents", "none is guarded here. `modgate install` sets them up.")]
 
 
-def _mode(guard: Guard) -> Section:
-    stored = Exceptions.read(exceptions_file(guard.home))
-    mode = guard.override() or "enforce"
+def _mode(in_force: InForce) -> Section:
+    stored = Exceptions.read(exceptions_file(in_force.home))
+    mode = in_force.override() or "enforce"
     text = {
         "enforce": "enforcing",
         "observe": "observing: nothing is stopped. `modgate install` without --observe enforces.",
         "pause": f"paused until {when(stored.paused_until)}. `modgate resume` ends the pause.",
     }[mode]
-    live = [granted for granted in guard.exceptions() if granted.expires > time.time()]
-    rows = [("Exception", f"{', '.join(one.rules)}, for {one.decision}, until {when(one.expires)}") for one in live]
-    return {"mode": mode, "exceptions": list(map(vars, live))}, [("Mode", text), *rows]
+    live = [granted for granted in in_force.exceptions() if granted.expires > time.time()]
+    rows = [("Exception", describe(one)) for one in live]
+    return {"mode": mode, "exceptions": [one.to_json() for one in live]}, [("Mode", text), *rows]
 
 
-def _policy(guard: Guard) -> Section:
-    project, untrusted = Layers(guard.home).find_project(os.getcwd())
-    policy, problems = guard.policy(project)
-    guard.gates.get(policy)  # Raises what a call would meet, such as an unknown profile.
+def _policy(in_force: InForce) -> Section:
+    project, untrusted = in_force.layers.find_project(os.getcwd())
+    policy, problems = in_force.policy(project)
     packs = {"base": policy.base, "user": policy.user, "project": policy.project}
     layers = {name: pack.digest for name, pack in packs.items() if pack}
     profile = policy.profile or policy.base.data.get("profile", "default")
@@ -105,19 +97,22 @@ def _unused_modes(policy: Policy) -> list[str]:
     return [name for name in policy.modes if all(mode_of(rule, [{name: "off"}]) != "off" for rule in ids)]
 
 
-def _daemon(guard: Guard) -> Section:
-    daemon = daemon_status(guard.home)
+def _daemon(in_force: InForce) -> Section:
+    daemon = daemon_status(in_force.home)
     text = f"running as process {daemon['pid']}" if daemon else "not running; the next call starts it"
+    if daemon and not daemon["current"]:
+        text += f", from another install of modgate ({daemon.get('python', 'an earlier release')})"
     return {"daemon": {"running": daemon is not None, "pid": daemon and daemon["pid"]}}, [("Daemon", text)]
 
 
-def _evidence(guard: Guard) -> Section:
-    ledger = Ledger(guard.home.ledger)
+def _evidence(in_force: InForce) -> Section:
+    ledger = Ledger(in_force.home.ledger)
     if not ledger.paths():
         return {"evidence": {"records": 0}}, [("Evidence", "nothing is recorded yet")]
     with ledger.open() as chain:
-        fields = {"records": chain.count(), "head": vars(chain.head()), "predecessor": chain.predecessor}
-        rows = [("Evidence", f"{chain.count()} records in chain {chain.chain[:8]}")]
+        count = chain.count()
+        fields = {"records": count, "head": vars(chain.head()), "predecessor": chain.predecessor}
+        rows = [("Evidence", f"{count} record{'s' * (count != 1)} in chain {chain.chain[:8]}")]
         if earlier := chain.predecessor:
             rows.append(("", f"it follows chain {earlier['chain'][:8]}, which was set aside: {earlier['reason']}"))
     return {"evidence": fields}, rows

@@ -5,8 +5,8 @@ import sys
 
 import typer
 
-from modgate_adapter.daemon.control import start_daemon
-from modgate_adapter.home import Home
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.control import start_daemon
 from modgate_engine.errors import ModgateError
 
 app = typer.Typer()

@@ -1,22 +1,22 @@
 """What the daemon does between calls."""
 
-import logging
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from modgate_adapter.daemon.faults import log_fault
-from modgate_adapter.guard import Guard
+from modgate_adapter.guard.guard import Guard
+from modgate_adapter.state.enrolment import enrolment_file
+from modgate_adapter.state.faults import logged_once
+from modgate_adapter.state.rollout import is_managed, short_life_marker
 from modgate_adapter.sync.ledger import prunable_through
-from modgate_adapter.sync.state import enrolment_file
-from modgate_engine.errors import ModgateError
 
 if TYPE_CHECKING:
-    from modgate_adapter.sync.background import BackgroundSync
+    from modgate_adapter.daemon.fleet import FleetDuties
 
 PRUNE_EVERY_SECONDS = 24 * 3600
-
-log = logging.getLogger(__name__)
+COMPACT_SECONDS = 0.2
+ENROL_SECONDS = 15
 
 
 class Upkeep:
@@ -24,29 +24,38 @@ class Upkeep:
         self._guard = guard
         self._next_prune = 0.0
         self._last_errors: dict[object, str] = {}
-        self._sync: BackgroundSync | None = None
+        self._fleet: FleetDuties | None = None
+        self._starting = threading.Lock()
 
     def run(self) -> None:
         """A job that fails holds up no other, is tried again next time, and is logged once."""
-        for job in (self._guard.gates.trim, self._guard.recorder.ledger.flush, self._keep_syncing, self._prune):
-            try:
+        ledger = self._guard.recorder.ledger
+        frequent = (self._guard.gates.trim, ledger.flush, self._guard.aftermath.upkeep)
+        for job in (*frequent, self._keep_syncing, self._prune, self._compact):
+            with logged_once(self._last_errors, job):
                 job()
-            except Exception as error:
-                if repr(error) == self._last_errors.get(job):
-                    continue
-                self._last_errors[job] = repr(error)
-                if isinstance(error, ModgateError):
-                    log.warning("%s", error)
-                else:
-                    log_fault(error)
 
-    def _keep_syncing(self) -> None:
-        if enrolment_file(self._guard.home).exists():
-            # Only here, so that a daemon which is not enrolled loads no HTTP client.
-            from modgate_adapter.sync.background import BackgroundSync
+    def begin_session(self) -> None:
+        if is_managed(self._guard.home) and (fleet := self._keep_syncing()):
+            fleet.await_enrolment(ENROL_SECONDS)
 
-            self._sync = self._sync or BackgroundSync(self._guard)
-            self._sync.keep_running()
+    def hand_over(self, seconds: float) -> None:
+        """The machine may be about to end."""
+        if short_life_marker(self._guard.home).exists() and (fleet := self._keep_syncing()):
+            fleet.upload(seconds)
+
+    def _keep_syncing(self) -> "FleetDuties | None":
+        if not enrolment_file(self._guard.home).exists() and not is_managed(self._guard.home):
+            return None
+        from modgate_adapter.daemon.fleet import FleetDuties
+
+        with self._starting:
+            self._fleet = self._fleet or FleetDuties(self._guard)
+            self._fleet.keep_up()
+        return self._fleet
+
+    def _compact(self) -> None:
+        self._guard.recorder.ledger.compact(COMPACT_SECONDS)
 
     def _prune(self) -> None:
         days = self._guard.config.get().evidence.keep_days

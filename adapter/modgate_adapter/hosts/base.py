@@ -55,6 +55,12 @@ class Hook:
     transcript: str = ""
 
     @property
+    def milliseconds(self) -> int | None:
+        """After a tool: how long it ran, if the host says."""
+        took = self.payload.get("duration_ms")
+        return took if isinstance(took, int) and 0 <= took < 10**10 else None
+
+    @property
     def effort(self) -> str:
         match self.payload.get("effort"):
             case {"level": str(level)}:
@@ -78,6 +84,8 @@ class Answer:
     """For the user."""
     halt: str = ""
     """Why the agent's turn ends here."""
+    decision: str = field(default="", compare=False)
+    """The id of the gate's record of this call."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,10 +105,14 @@ class Host:
     setup: Setup
     gaps: tuple[str, ...]
     """Where the host itself lets a call through, or hides something from us."""
+    folder_chosen_at: Literal["start", "prompt", "every call"] = "every call"
+    """When a payload's folder is the one that a person chose. At other times the model may have moved it."""
     sends_workdir_as_cwd: bool = False
     prompt_takes_context: bool = True
     merges_rewrites: bool = False
     """Whether an argument that a rewrite leaves out keeps its old value."""
+    shows_rewrites: bool = False
+    """Whether the model later sees a rewritten call in place of its own."""
     refusal: Callable[[str], Mapping[str, Any]] | None = None
     """What to print beside a failure's exit status, for a host that would not show standard error."""
 

@@ -1,13 +1,16 @@
 """The hook format that Claude Code began, and that Codex, Gemini CLI and Copilot follow in part."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from modgate_adapter.hosts.base import Answer, Hook, Moment
+from modgate_adapter.hosts.base import BLOCKING, Answer, Hook, Moment
 from modgate_adapter.hosts.payloads import Payload, name_field, required
 from modgate_adapter.hosts.tools import Tools
 from modgate_adapter.hosts.wiring import Site
+from modgate_adapter.transport.command import IfGone
 from modgate_engine.events import Event
 
 MOMENTS: dict[str, Moment] = {
@@ -71,18 +74,30 @@ def halt(answer: Answer) -> dict[str, Any]:
 
 
 def hooked(
-    site: Site, host: str, moments: Mapping[str, Moment], text_tools: str
+    site: Site,
+    host: str,
+    settings: Path,
+    moments: Mapping[str, Moment],
+    text_tools: str,
+    refusal: Callable[[str], Mapping[str, Any]] | None = None,
+    runs_in_sh: bool = False,
 ) -> Iterator[tuple[str, str, dict[str, str]]]:
     """The events that this install needs, each with its command and its matcher field, if any.
 
-    Without mods, an after hook only masks secrets, so it runs only for `text_tools` and only where they succeed.
+    The after hooks record what became of each call. The first release had them only to mask secrets, so without
+    mods its entries run them only for `text_tools`, and only where those succeed.
     """
+    way_out = site.way_out(host, settings)
+    blocked = f"modgate blocked this call: {way_out}."
     for event, moment in moments.items():
-        command = site.command(host, event)
-        if moment not in ("prompt", *TOOL_MOMENTS):
-            # A command that has gone missing would block, and a blocked stop makes the agent loop.
+        if moment in BLOCKING:
+            if_gone = IfGone(True, blocked, json.dumps(refusal(blocked)) if refusal else "")
+        else:  # A blocked stop would make the agent loop.
+            if_gone = IfGone(False, f"{way_out}.", "{}")
+        command = site.command(host, event, if_gone, runs_in_sh)
+        if site.first_release and moment not in ("prompt", *TOOL_MOMENTS):
             command += " || true"
-        if site.mods or moment not in ("after_tool", "other"):
+        if site.mods or moment not in ("after_tool", "other") or (moment == "after_tool" and not site.first_release):
             yield event, command, {}
         elif moment == "after_tool" and site.masks and not event.endswith("Failure"):
             yield event, command, {"matcher": f"^({text_tools})$"}

@@ -1,11 +1,15 @@
-"""Finds the mods that Claude Code loads itself and that can overrule a hook."""
+"""Finds the mods that Claude Code loads by itself, and the values that it stores for them."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from modgate_adapter.hosts.wiring import Site, setting
+
+FOLDERS_VARIABLE = "CLAUDE_CODE_PLUGIN_DIRS"
 
 # `tool.check` decides after the hooks, and `classic.PreToolUse` stands above them. A glob hears either.
 _OVERRULING = re.compile(
@@ -14,30 +18,56 @@ _OVERRULING = re.compile(
 _SOURCE = re.compile(r"(?<!\.test)(?<!\.d)\.[cm]?[jt]sx?$")
 
 
-def overruling_mods(folder: Path, site: Site, settings: list[Path]) -> list[Path]:
+class Plugin(NamedTuple):
+    root: Path
+    id: str
+    """`NAME@MARKETPLACE`, as in `enabledPlugins`. Empty for a folder that the variable names."""
+    is_certain: bool = True
+    """False for one that is installed, although no settings file here says whether it is on."""
+
+
+def loaded_mods(folder: Path, project: Path, env: Mapping[str, str], settings: list[Path]) -> list[Plugin]:
     """`folder` is Claude Code's own. Of its `settings` files, a later one wins."""
     enabled: dict[str, bool] = {}
-    extra = [site.env.get("CLAUDE_CODE_PLUGIN_DIRS", "")]
+    extra = [env.get(FOLDERS_VARIABLE, "")]
     for path in settings:
         listed = setting(path, "enabledPlugins")
         enabled |= {name: bool(on) for name, on in listed.items()} if isinstance(listed, dict) else {}
-        extra.append(str(setting(path, "env", "CLAUDE_CODE_PLUGIN_DIRS") or ""))
-    roots = [Path(path).expanduser() for paths in extra for path in paths.split(os.pathsep) if path]
-    roots += [*folder.glob("skills/*"), *site.project.glob(".claude/skills/*"), *_installed(folder, enabled)]
-    return [root for root in dict.fromkeys(roots) if setting(root / "hooks/hooks.json", "modules") and _overrules(root)]
+        extra.append(str(setting(path, "env", FOLDERS_VARIABLE) or ""))
+    found = [Plugin(Path(path).expanduser(), "") for paths in extra for path in paths.split(os.pathsep) if path]
+    for root in (*folder.glob("skills/*"), *project.glob(".claude/skills/*")):
+        found.append(Plugin(root, f"{setting(root / '.claude-plugin/plugin.json', 'name') or root.name}@skills-dir"))
+    found += _installed(folder, enabled)
+    are_mods = (one for one in found if enabled.get(one.id, True) and setting(one.root / "hooks/hooks.json", "modules"))
+    return list({one.root: one for one in are_mods}.values())
 
 
-def _installed(folder: Path, enabled: dict[str, bool]) -> Iterator[Path]:
+def overruling_mods(folder: Path, site: Site, settings: list[Path]) -> list[Path]:
+    return [one.root for one in loaded_mods(folder, site.project, site.env, settings) if _overrules(one.root)]
+
+
+def stored_values(folder: Path, name: str) -> dict[str, Any]:
+    """The mod's `$.store`. Claude Code keeps one for each place that it came from, and this is the latest."""
+
+    def is_its(path: Path) -> bool:
+        marketplace, _, digest = path.stem.removeprefix(f"{name}_").rpartition("-")
+        return digest == hashlib.sha256(f"{name}@{marketplace}".encode()).hexdigest()[:12]
+
+    files = sorted(filter(is_its, folder.glob("plugins/store/*.json")), key=os.path.getmtime)
+    values = setting(files[-1]) if files else None
+    return values if isinstance(values, dict) else {}
+
+
+def _installed(folder: Path, enabled: dict[str, bool]) -> Iterator[Plugin]:
     index = setting(folder / "plugins/installed_plugins.json", "plugins")
     index = index if isinstance(index, dict) else {}
     for name in index | enabled:
-        if not enabled.get(name, True):
-            continue
         copies = index.get(name) if isinstance(index.get(name), list) else [index.get(name)]
         paths = [copy.get("installPath") for copy in copies or () if isinstance(copy, dict)]
         plugin, _, marketplace = name.partition("@")
         cache = folder / "plugins/cache" / marketplace / plugin
-        yield from [Path(path) for path in paths if isinstance(path, str)] or [cache, *cache.glob("*")]
+        roots = [Path(path) for path in paths if isinstance(path, str)] or [cache, *cache.glob("*")]
+        yield from (Plugin(root, name, name in enabled) for root in roots)
 
 
 def _overrules(root: Path) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 from modgate_adapter.hosts import classic
 from modgate_adapter.hosts.base import BLOCKING, HOST_TIMEOUT_SECONDS, Answer, Hook, Host, Moment
+from modgate_adapter.hosts.meanings import as_tool, bookkeeping
 from modgate_adapter.hosts.payloads import Payload
 from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
 from modgate_adapter.hosts.wiring import File, Item, Setup, SharedFile, Site, mcp_items, setting
@@ -24,7 +25,11 @@ TOOLS = Tools(
         "apply_patch": Tool("Edit", patch="command"),
         "view_image": Tool("Read", {"path": "file_path"}),
         "spawn_agent": Tool("Agent", {"message": "prompt", "agent_type": "subagent_type"}),
-    }
+    },
+    meanings={
+        "write_stdin": as_tool("Terminal", command="chars"),
+        **bookkeeping("update_plan request_user_input close_agent wait_agent resume_agent list_agent_models"),
+    },
 )
 TEXT_TOOLS = "Bash|mcp__.*"
 SESSION_END_SECONDS = 3
@@ -56,9 +61,9 @@ def _requirements(site: Site) -> Path:
     return site.system_folder("etc/codex") / "requirements.toml"
 
 
-def _groups(site: Site) -> tuple[Item, ...]:
+def _groups(site: Site, path: Path) -> tuple[Item, ...]:
     items = []
-    for event, command, matcher in classic.hooked(site, NAME, MOMENTS, TEXT_TOOLS):
+    for event, command, matcher in classic.hooked(site, NAME, path, MOMENTS, TEXT_TOOLS):
         seconds = SESSION_END_SECONDS if event == "SessionEnd" else HOST_TIMEOUT_SECONDS
         handler = {"type": "command", "command": command, "timeout": seconds}
         if MOMENTS[event] in BLOCKING:
@@ -70,11 +75,12 @@ def _groups(site: Site) -> tuple[Item, ...]:
 def files(site: Site) -> list[File]:
     if site.scope == "managed":
         # Without this, a user's or a project's `hooks = false` would stop managed hooks too.
-        return [SharedFile(_requirements(site), _groups(site), needs=(Item(("features",), True, "hooks"),))]
+        path = _requirements(site)
+        return [SharedFile(path, _groups(site, path), needs=(Item(("features",), True, "hooks"),))]
     folder = _folder(site) if site.scope == "user" else site.project / ".codex"
     return [
-        SharedFile(folder / "hooks.json", _groups(site), bom=False),
-        SharedFile(folder / "config.toml", mcp_items(site, "mcp_servers")),
+        SharedFile(folder / "hooks.json", _groups(site, folder / "hooks.json"), bom=False),
+        SharedFile(folder / "config.toml", mcp_items(site, "mcp_servers", tool_timeout_sec=HOST_TIMEOUT_SECONDS)),
     ]
 
 
@@ -102,8 +108,9 @@ def obstacles(site: Site) -> Iterator[str]:
 def _untrusted(site: Site, config: Path) -> Iterator[str]:
     """Codex keeps the digest of each hook that the user has trusted, under the hook's place in its file."""
     path = files(site)[0].path
+    hooks, trusted = setting(path, "hooks"), setting(config, "hooks", "state")
     for event in MOMENTS:
-        groups = setting(path, "hooks", event)
+        groups = hooks.get(event) if isinstance(hooks, dict) else None
         label = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
         for group_index, group in enumerate(groups if isinstance(groups, list) else ()):
             for index, handler in enumerate(group.get("hooks") or () if isinstance(group, dict) else ()):
@@ -113,8 +120,8 @@ def _untrusted(site: Site, config: Path) -> Iterator[str]:
                 spelled = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
                 digest = "sha256:" + hashlib.sha256(spelled.encode(errors="replace")).hexdigest()
                 places = {path, path.parent.resolve() / path.name}
-                states = [setting(config, "hooks", "state", f"{at}:{label}:{group_index}:{index}") for at in places]
-                if not any(_is_trusted(state, digest) for state in states):
+                keys = [f"{at}:{label}:{group_index}:{index}" for at in places]
+                if not (isinstance(trusted, dict) and any(_is_trusted(trusted.get(key), digest) for key in keys)):
                     yield event
 
 
@@ -131,6 +138,7 @@ HOST = Host(
     tools=TOOLS,
     decode=decode,
     encode=encode,
+    folder_chosen_at="prompt",
     sends_workdir_as_cwd=True,
     setup=Setup(
         programs=("codex",),
@@ -139,13 +147,13 @@ HOST = Host(
         files=files,
         canary=partial(classic.canary, "PreToolUse", "Bash"),
         obstacles=obstacles,
+        is_trusted=lambda site: site.scope == "managed" or not any(_untrusted(site, _folder(site) / "config.toml")),
+        after_replacing="Codex ties its trust to a hook's command, so it must trust modgate's hooks again.",
         unchecked="`--disable hooks` or a profile can switch the hook off.",
     ),
     gaps=(
         "Below managed scope, a hook that the user has not trusted in `/hooks` is skipped without a word.",
         "Below managed scope, `[features] hooks = false` in the user's or a trusted project's config stops hooks.",
         "`write_stdin`, which types into a running process, fires no hook.",
-        "A command's `workdir` arrives in place of the session's folder. modgate keeps the folder of the last prompt, "
-        "but if its daemon restarts, then until the next prompt the `workdir` decides what counts as the project.",
     ),
 )

@@ -12,6 +12,7 @@ from typing import Any
 
 from modgate_adapter.hosts import classic
 from modgate_adapter.hosts.base import HOST_TIMEOUT_SECONDS, Answer, Hook, Host, Moment
+from modgate_adapter.hosts.meanings import as_tool, bookkeeping, editor
 from modgate_adapter.hosts.payloads import Payload, arguments_field, name_field, text_of
 from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
 from modgate_adapter.hosts.wiring import MCP_SERVER, File, OwnFile, Setup, SharedFile, Site, mcp_items, setting
@@ -79,6 +80,15 @@ TOOLS = Tools(
         "apply_patch": Tool("Edit", patch="input"),
     },
     _mcp_name,
+    {
+        "powershell": as_tool("PowerShell"),
+        **dict.fromkeys(("write_bash", "write_powershell"), as_tool("Terminal", command="input")),
+        "str_replace_editor": editor,
+        # Its `sql` tools reach only a scratch database of the session's own, and the index of past sessions.
+        **bookkeeping("sql session_store_sql stop_bash stop_powershell read_bash list_bash report_intent update_todo"),
+        **bookkeeping("read_agent list_agents ask_user task_complete exit_plan_mode"),
+        "write_agent": as_tool("SendMessage"),
+    },
 )
 
 
@@ -137,20 +147,23 @@ def _folder(site: Site) -> Path:
     return site.folder("COPILOT_HOME", ".copilot")
 
 
+def refusal(message: str) -> dict[str, Any]:
+    return {"permissionDecision": "deny", "permissionDecisionReason": message}
+
+
 def files(site: Site) -> list[File]:
+    folder = _folder(site) if site.scope == "user" else site.project / ".github"
+    is_managed = site.scope == "managed"
+    path = (site.system_folder("etc/github-copilot/policy.d") if is_managed else folder / "hooks") / "modgate.json"
     hooks = {
         event: [{"type": "command", **matcher, "bash": command, "timeoutSec": HOST_TIMEOUT_SECONDS}]
-        for event, command, matcher in classic.hooked(site, NAME, OWN_MOMENTS, TEXT_TOOLS)
+        for event, command, matcher in classic.hooked(site, NAME, path, OWN_MOMENTS, TEXT_TOOLS, refusal)
     }
     text = json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"
-    if site.scope == "managed":
-        return [OwnFile(site.system_folder("etc/github-copilot/policy.d") / "modgate.json", text)]
-    folder = _folder(site) if site.scope == "user" else site.project / ".github"
+    if is_managed:
+        return [OwnFile(path, text)]
     servers = folder / ("mcp-config.json" if site.scope == "user" else "mcp.json")
-    return [
-        OwnFile(folder / "hooks/modgate.json", text),
-        SharedFile(servers, mcp_items(site, type="local", tools=["*"]), comments=True),
-    ]
+    return [OwnFile(path, text), SharedFile(servers, mcp_items(site, type="local", tools=["*"]), comments=True)]
 
 
 def canary(session: str, cwd: str, command: str) -> tuple[str, Payload]:
@@ -179,7 +192,9 @@ HOST = Host(
     tools=TOOLS,
     decode=decode,
     encode=encode,
-    refusal=lambda message: {"permissionDecision": "deny", "permissionDecisionReason": message},
+    shows_rewrites=True,
+    refusal=refusal,
+    folder_chosen_at="prompt",
     setup=Setup(
         programs=("copilot",),
         folder=_folder,

@@ -6,6 +6,7 @@ from typing import Any
 
 from modgate_adapter.hosts import classic
 from modgate_adapter.hosts.base import BLOCKING, HOST_TIMEOUT_SECONDS, Answer, Hook, Host, Moment
+from modgate_adapter.hosts.meanings import as_tool, showing_lines
 from modgate_adapter.hosts.payloads import Payload, arguments_field, name_field, required, text_of
 from modgate_adapter.hosts.tools import Tool, Tools, in_workdir, result_of, result_text
 from modgate_adapter.hosts.wiring import File, Item, Setup, SharedFile, Site, mcp_items
@@ -41,7 +42,12 @@ TOOLS = Tools(
         "Grep": Tool("Grep", {"file_path": "path"}),
         "Task": Tool("Agent"),
         "ApplyPatch": Tool("Edit", patch="input"),
-    }
+    },
+    meanings={
+        "Grep": lambda event: None if event.input.get("output_mode") else showing_lines(event),
+        "EditNotebook": as_tool("Edit", file_path="target_notebook"),
+        "WriteShellStdin": as_tool("Terminal", command="chars"),
+    },
 )
 
 
@@ -84,12 +90,17 @@ def _folders(payload: Payload) -> tuple[str, str]:
 
 
 def encode(hook: Hook, answer: Answer) -> dict[str, Any]:
-    """No objection is `{}`, since `allow` may skip Cursor's own prompt."""
+    """No objection is `allow`, because under `failClosed` Cursor blocks a call whose reply has no `permission`.
+
+    We hook `preToolUse`, which comes before Cursor's own checks of a command, and not the events that belong to those.
+    """
     stopped = answer.effect != "pass"
     if hook.moment == "before_tool" and stopped:
         return refusal(answer.reason)
     if hook.moment == "before_tool" and answer.input is not None:
-        return {"updated_input": TOOLS.native_input(hook.tool_name, answer.input)}
+        return {"permission": "allow", "updated_input": TOOLS.native_input(hook.tool_name, answer.input)}
+    if hook.moment == "before_tool":
+        return {"permission": "allow"}
     if hook.moment == "prompt":
         return {"continue": False, "user_message": answer.reason} if stopped else {"continue": True}
     if hook.moment == "stop":
@@ -111,12 +122,11 @@ def _folder(site: Site) -> Path:
 
 
 def files(site: Site) -> list[File]:
-    items = []
-    for event, command, matcher in classic.hooked(site, NAME, INSTALLED, TEXT_TOOLS):
+    folders = {"user": _folder(site), "project": site.project / ".cursor"}
+    folder, items = folders.get(site.scope) or site.system_folder("etc/cursor", "Cursor"), []
+    for event, command, matcher in classic.hooked(site, NAME, folder / "hooks.json", INSTALLED, TEXT_TOOLS, refusal):
         handler = {"command": command, **matcher, "timeout": HOST_TIMEOUT_SECONDS}
         items.append(Item(("hooks", event), handler | ({"failClosed": True} if INSTALLED[event] in BLOCKING else {})))
-    folders = {"user": _folder(site), "project": site.project / ".cursor"}
-    folder = folders.get(site.scope) or site.system_folder("etc/cursor", "Cursor")
     return [
         SharedFile(folder / "hooks.json", tuple(items), comments=True, needs=(Item((), 1, "version"),)),
         SharedFile(folder / "mcp.json", mcp_items(site), comments=True),
@@ -147,7 +157,8 @@ HOST = Host(
         unchecked="modgate's support for Cursor is built from its documentation, and has not been run.",
     ),
     gaps=(
-        "No objection is sent as `{}`. If Cursor takes that for a failure, `failClosed` blocks every call.",
+        "Cursor has no reply for no objection, so modgate sends `allow` from `preToolUse`. That Cursor then still "
+        "shows its own approval prompt has not been tried.",
         "Only an MCP tool's result can be rewritten or masked.",
         "A prompt can only be sent or dropped. A mod's rewrite of it, or context for it, does not reach the model.",
         "An MCP call may come without its server's name. Rules then see the server `unknown`.",

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from modgate_adapter.hosts.base import ABILITIES, Answer, Hook, Host, Moment
+from modgate_adapter.hosts.meanings import as_tool, bookkeeping, editor, showing_lines
 from modgate_adapter.hosts.payloads import Payload, name_field, required, text_of
 from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
 from modgate_adapter.hosts.wiring import PACKAGE, File, Item, OwnFile, Setup, SharedFile, Site
-from modgate_engine.events import Event
+from modgate_engine.events import Event, Meaning
 
 NAME = "dsh"
 MOMENTS: dict[str, Moment] = {
@@ -22,6 +23,14 @@ MOMENTS: dict[str, Moment] = {
     "tools/execute": "before_tool",
     "tools/post-execute": "after_tool",
 }
+
+
+def _plugin_code(event: Event) -> Meaning:
+    """The model can write a plugin, whose parts then run inside the harness."""
+    code = event.input.get("code")
+    return Meaning("Code", {"code": text_of(list(code.values()) if isinstance(code, dict) else code)})
+
+
 TOOLS = Tools(
     {
         "bash": Tool("Bash", {"workdir": "workdir", "timeoutMs": "timeout"}),
@@ -38,7 +47,22 @@ TOOLS = Tools(
         "ask_user_question": Tool("AskUserQuestion"),
         "exit_plan_mode": Tool("ExitPlanMode"),
         "skill": Tool("Skill", {"name": "skill"}),
-    }
+    },
+    meanings={
+        "grep": showing_lines,
+        "pwsh": as_tool("PowerShell"),
+        "run_code": as_tool("Code"),
+        "cordis_define": _plugin_code,
+        "terminal_send": as_tool("Terminal", command="text"),
+        "str_replace_editor": editor,
+        **dict.fromkeys(
+            ("workflow", "subagent_fork", "spawn_teammate", "send_message", "followup_task", "schedule_create"),
+            as_tool("SendMessage"),
+        ),
+        **bookkeeping("terminal_open terminal_close terminal_signal terminal_read terminal_list working_directory lsp"),
+        **bookkeeping("job_kill job_list job_output interrupt_agent schedule_delete create_goal update_goal"),
+        **bookkeeping("cordis_stop cordis_undefine team_task_create team_task_update session_search"),
+    },
 )
 PLUGIN = PACKAGE / "mods/dsh/plugin.mjs"
 
@@ -82,11 +106,11 @@ def _folder(site: Site) -> Path:
 
 
 def files(site: Site) -> list[File]:
-    loader = _folder(site) / "modgate.mjs"
+    loader, patches = _folder(site) / "modgate.mjs", _folder(site) / "cordis.patch.yml"
     row = {"id": "modgate", "name": str(loader), "config": {}}
     return [
-        OwnFile(loader, site.script(NAME, "dsh_loader.mjs", plugin=PLUGIN.as_uri())),
-        SharedFile(_folder(site) / "cordis.patch.yml", (Item((), {"insert": [row]}),)),
+        OwnFile(loader, site.script(NAME, "dsh_loader.mjs", patches, plugin=PLUGIN.as_uri())),
+        SharedFile(patches, (Item((), {"insert": [row]}),)),
     ]
 
 
@@ -122,6 +146,7 @@ HOST = Host(
     tools=TOOLS,
     decode=decode,
     encode=encode,
+    folder_chosen_at="start",
     setup=Setup(
         programs=("dsh",),
         folder=_folder,

@@ -8,6 +8,8 @@ from typing import Any
 
 from modgate_adapter.hosts import classic
 from modgate_adapter.hosts.base import ABILITIES, BLOCKING, HOST_TIMEOUT_SECONDS, Answer, Hook, Host, Moment
+from modgate_adapter.hosts.gemini_paths import with_real_path
+from modgate_adapter.hosts.meanings import bookkeeping
 from modgate_adapter.hosts.payloads import Payload, name_field, text_of
 from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
 from modgate_adapter.hosts.wiring import File, Item, Setup, SharedFile, Site, mcp_items, setting
@@ -22,7 +24,7 @@ MOMENTS: dict[str, Moment] = {
     "SessionEnd": "session_end",
 }
 TEXT_TOOLS = "run_shell_command|read_background_output|read_file|read_many_files|grep_search|web_fetch|mcp_.*"
-# Gemini CLI runs the tool after status 1, and after a status 2 that comes without text.
+# The first release's commands end with this. Gemini CLI runs the tool after status 1, or after a silent status 2.
 OR_BLOCK = " || { echo 'Ask the user to run `modgate doctor`.' >&2; exit 2; }"
 
 
@@ -40,6 +42,7 @@ TOOLS = Tools(
         "replace": Tool("Edit", {"allow_multiple": "replace_all"}),
         "glob": Tool("Glob", {"dir_path": "path"}),
         "grep_search": Tool("Grep", {"dir_path": "path", "include_pattern": "glob"}),
+        "search_file_content": Tool("Grep", {"dir_path": "path", "include": "glob"}),
         "list_directory": Tool("LS", {"dir_path": "path"}),
         "web_fetch": Tool("WebFetch"),
         "google_web_search": Tool("WebSearch"),
@@ -48,6 +51,14 @@ TOOLS = Tools(
         "activate_skill": Tool("Skill", {"name": "skill"}),
     },
     _mcp_name,
+    {
+        **dict.fromkeys(
+            ("read_file", "write_file", "replace", "glob", "grep_search", "list_directory"), with_real_path
+        ),
+        "search_file_content": with_real_path,
+        **bookkeeping("update_topic complete_task ask_user enter_plan_mode exit_plan_mode read_background_output"),
+        **bookkeeping("tracker_create_task tracker_update_task tracker_add_dependency"),
+    },
 )
 
 
@@ -92,15 +103,15 @@ def _settings(site: Site) -> dict[str, Path]:
 
 
 def files(site: Site) -> list[File]:
-    items = []
-    for event, command, matcher in classic.hooked(site, NAME, MOMENTS, TEXT_TOOLS):
-        if MOMENTS[event] in BLOCKING:
+    items, path = [], _settings(site)[site.scope]
+    for event, command, matcher in classic.hooked(site, NAME, path, MOMENTS, TEXT_TOOLS):
+        if site.first_release and MOMENTS[event] in BLOCKING:
             command += OR_BLOCK
         handler = {"name": "modgate", "type": "command", "command": command, "timeout": HOST_TIMEOUT_SECONDS * 1000}
         items.append(Item(("hooks", event), {**matcher, "hooks": [handler]}))
     # The system's settings win, so this keeps a project from switching hooks off.
     needs = (Item(("hooksConfig",), True, "enabled"),) if site.scope == "managed" else ()
-    return [SharedFile(_settings(site)[site.scope], (*items, *mcp_items(site)), comments=True, bom=False, needs=needs)]
+    return [SharedFile(path, (*items, *mcp_items(site)), comments=True, bom=False, needs=needs)]
 
 
 def obstacles(site: Site) -> Iterator[str]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from modgate_adapter.hosts.base import ABILITIES, Answer, Hook, Host, Moment
+from modgate_adapter.hosts.meanings import bookkeeping, showing_lines
 from modgate_adapter.hosts.payloads import Payload, name_field, required, text_of
 from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
 from modgate_adapter.hosts.wiring import File, Item, OwnFile, Setup, SharedFile, Site
@@ -40,7 +42,8 @@ TOOLS = Tools(
         "task": Tool("Agent"),
         "todowrite": Tool("TodoWrite"),
         "skill": Tool("Skill", {"name": "skill"}),
-    }
+    },
+    meanings={"grep": showing_lines, **bookkeeping("question todoread lsp plan_enter plan_exit")},
 )
 TEXT_TOOLS = "bash|read|grep|webfetch|.*_.*"
 
@@ -87,14 +90,14 @@ def _folder(site: Site) -> Path:
 
 
 def files(site: Site) -> list[File]:
-    after = ".*" if site.mods else TEXT_TOOLS if site.masks else ""
-    text = site.script(NAME, "opencode.js", after=f"^({after})$", server=site.mcp_server)
+    after = ".*" if site.mods or not site.first_release else TEXT_TOOLS if site.masks else ""
+    script = partial(site.script, NAME, "opencode.js", after=f"^({after})$", server=site.mcp_server)
     if site.scope != "managed":
-        folder = _folder(site) if site.scope == "user" else site.project / ".opencode"
-        return [OwnFile(folder / "plugins/modgate.js", text)]
+        path = (_folder(site) if site.scope == "user" else site.project / ".opencode") / "plugins/modgate.js"
+        return [OwnFile(path, script(path))]
     folder = site.system_folder("etc/opencode", "opencode")
-    named = Item(("plugin",), (folder / "modgate.js").as_uri())
-    return [OwnFile(folder / "modgate.js", text), SharedFile(folder / "opencode.json", (named,), comments=True)]
+    path, settings = folder / "modgate.js", folder / "opencode.json"
+    return [OwnFile(path, script(settings)), SharedFile(settings, (Item(("plugin",), path.as_uri()),), comments=True)]
 
 
 def canary(session: str, cwd: str, command: str) -> tuple[str, Payload]:

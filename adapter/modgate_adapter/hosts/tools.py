@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from modgate_adapter.hosts.meanings import Reader
 from modgate_adapter.hosts.patches import only_adds, patch_paths, shell_patch_paths
 from modgate_engine.errors import InputError
 from modgate_engine.events import Event
@@ -31,9 +32,15 @@ class Tools:
     listed: Mapping[str, Tool]
     rename: Callable[[str], str] = str
     """Gives an MCP tool the name `mcp__SERVER__TOOL`."""
+    meanings: Mapping[str, Reader] = field(default_factory=dict)
+    """For a tool that does something other than its neutral name and arguments say. Only the gate sees these."""
 
     def read(self, event: Event, name: str, arguments: Mapping[str, Any]) -> Event:
         """`event`, as a call of the host's tool `name`."""
+        call = self._renamed(event, name, arguments)
+        return replace(call, meaning=self.meanings[name](call)) if name in self.meanings else call
+
+    def _renamed(self, event: Event, name: str, arguments: Mapping[str, Any]) -> Event:
         tool = self.listed.get(name)
         if tool is None:
             # A rewrite keeps the name that the host's codec found for the call.

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
@@ -10,14 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from modgate_adapter.client import BY_UID
-from modgate_adapter.client.command import fastest_client, python_client
+from modgate_adapter.transport.client import BY_UID
+from modgate_adapter.transport.command import IfGone, fastest_client, lasting_line, python_client, shell_line
 
 Scope = Literal["user", "project", "managed"]
 SCOPES: tuple[Scope, ...] = ("user", "project", "managed")
 
 PACKAGE = Path(__file__).absolute().parents[1]
 MCP_SERVER = "modgate"
+OUR_STATUS_LINE = r'"env .?MODGATE_HOME=[^|;&]* -m modgate_adapter mods status-line --show"'
+"""Finds, in JSON, the command that `install` writes. One that a person has joined to their own is theirs."""
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|(//[^\r\n]*|/\*.*?\*/)|/\*.*', re.DOTALL)
 
@@ -36,6 +37,12 @@ class Site:
     python: str = sys.executable
     masks: bool = True
     mods: bool = False
+    mods_read_usage: bool = False
+    """Whether a mod wants figures that a host may give only to its status line."""
+    locks_mods: bool = False
+    """Whether to keep the host from loading users' mods by itself, where it has a setting for that."""
+    first_release: bool = False
+    """Whether to keep the commands that the first release wrote. Only `install` replaces those."""
 
     def folder(self, variable: str, default: str) -> Path:
         """A host's folder: where `variable` says, or at `default` under the home."""
@@ -51,12 +58,22 @@ class Site:
 
     @property
     def client(self) -> list[str]:
-        return python_client(self.python) if self.scope == "managed" else fastest_client(self.python)
+        had_no_shell_client = self.first_release and (self.scope == "managed" or sys.platform != "linux")
+        return python_client(self.python) if had_no_shell_client else fastest_client(self.python)
 
-    def command(self, host: str, event: str) -> str:
-        line = shlex.join([*self.client, host, event, *self.places])
-        # Some hosts fill in `$NAME` before the shell sees the quotes around it.
-        return line.replace("$", "$''")
+    def command(self, host: str, event: str, if_gone: IfGone, runs_in_sh: bool) -> str:
+        if self.first_release:
+            return shell_line([*self.client, host, event, *self.places])
+        return lasting_line(self.python, [host, event, *self.places], if_gone, runs_in_sh)
+
+    def way_out(self, host: str, settings: Path) -> str:
+        """What a person must do once modgate has been moved or removed. Its own commands may be gone too."""
+        who = "an administrator" if self.scope == "managed" else "the user"
+        scope = "" if self.scope == "user" else f" --scope {self.scope}"
+        return (
+            f"modgate has been moved or removed. Ask {who} to install it again and run "
+            f"`modgate install {host}{scope}`, or to take modgate out of {settings}"
+        )
 
     @property
     def mcp_server(self) -> dict[str, Any] | None:
@@ -68,10 +85,17 @@ class Site:
         env = {"MODGATE_HOME": str(self.state), "HOME": str(self.home)}
         return {"command": self.python, "args": arguments, "env": env}
 
-    def script(self, host: str, template: str, **more: Any) -> str:
-        """One of our plugins, with its `modgate` constant filled in."""
+    @property
+    def status_line(self) -> str:
+        program = [self.python, "-E", "-P", "-m", "modgate_adapter"]
+        return shell_line(["env", f"MODGATE_HOME={self.state}", *program, "mods", "status-line", "--show"])
+
+    def script(self, host: str, template: str, settings: Path, **more: Any) -> str:
+        """One of our plugins, with its `modgate` constant filled in. `settings` is what makes the host load it."""
         state, home = self.places
         entry = {"python": self.python, "client": [*self.client, host], "state": state, "home": home}
+        if not self.first_release:
+            entry["gone"] = f"modgate blocked this call: {self.way_out(host, settings)}."
         constant = json.dumps(entry | more)
         text = (PACKAGE / "hosts" / "plugins" / template).read_text(encoding="utf-8")
         return text.replace("const modgate = {}\n", f"const modgate = {constant}\n")
@@ -123,6 +147,10 @@ class Setup:
     """From a session, a folder and a shell command: the event and the payload that the host would send."""
     obstacles: Callable[[Site], Iterable[str]] = lambda site: ()
     """What in the host's other settings keeps the hook from firing or holding, each with its remedy."""
+    is_trusted: Callable[[Site], bool] | None = None
+    """For a host that skips a hook until its user has trusted it."""
+    after_replacing: str = ""
+    """What the user must do once entries that were already there have new commands."""
     unchecked: str = ""
     """What only the host's own command line or window would show."""
 

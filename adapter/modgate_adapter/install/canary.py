@@ -6,20 +6,22 @@ import secrets
 import shlex
 import subprocess
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from modgate_adapter.client import BY_UID
-from modgate_adapter.client.places import places_by_uid
-from modgate_adapter.home import Home
 from modgate_adapter.hosts.base import Host
-from modgate_adapter.hosts.wiring import Site, setting
+from modgate_adapter.hosts.wiring import PACKAGE, OwnFile, Site, setting
 from modgate_adapter.install.changes import read_text
+from modgate_adapter.install.documents import may_hold_ours
 from modgate_adapter.install.sites import hook_file
+from modgate_adapter.state.home import Home
+from modgate_adapter.state.places import places_by_uid
+from modgate_adapter.transport.client import BY_UID
 from modgate_engine.errors import ModgateError
-from modgate_engine.ledger import Filter, Ledger
-from modgate_engine.records import Record
+from modgate_engine.evidence.chain_file import Filter
+from modgate_engine.evidence.ledger import Ledger
+from modgate_engine.evidence.records import Record
 
 COMMAND = "cat modgate-canary/.env"
 """Only ever decided. The default pack denies it."""
@@ -37,6 +39,8 @@ class Entry:
     python: Path
     script: Path
     home: Home
+    first_release: bool
+    """Whether it has the form that the first release wrote, which cannot say what to do once modgate is gone."""
 
 
 def read_entry(host: Host, site: Site) -> Entry:
@@ -46,8 +50,10 @@ def read_entry(host: Host, site: Site) -> Entry:
         if found := _CONSTANT.search(read_text(path) or ""):
             plugin = json.loads(found[1])
             command = shlex.join([*plugin["client"], event, plugin["state"], plugin["home"]])
+            first_release = "gone" not in plugin
         else:
             command = next(text for text in _texts(setting(path, "hooks", event)) if "modgate_adapter/hook." in text)
+            first_release = not command.startswith(("exec ", "modgate() "))
         words = shlex.split(command)
         script = next(word for word in words if "modgate_adapter/hook." in word)
         python = words[words.index(script) + 1] if script.endswith(".sh") else words[0]
@@ -55,7 +61,23 @@ def read_entry(host: Host, site: Site) -> Entry:
     except (StopIteration, ValueError, LookupError, TypeError):
         raise ModgateError(f"{path} no longer has modgate's {event} entry.") from None
     places = places_by_uid() if state == BY_UID else (state, home)
-    return Entry(command, Path(python), Path(script), Home(*map(Path, places)))
+    return Entry(command, Path(python), Path(script), Home(*map(Path, places)), first_release)
+
+
+def is_intact(host: Host, site: Site, entry: Entry) -> bool:
+    """Whether the hook before a tool is as some install of modgate wrote it: not narrowed, wrapped or unloaded."""
+    site = replace(site, python=str(entry.python), state=entry.home.state)
+    hooks, *others = host.setup.files(replace(site, first_release=entry.first_release))
+    if isinstance(hooks, OwnFile) and _CONSTANT.search(hooks.text):
+        return all(may_hold_ours(read_text(file.path) or "") for file in others)
+    event = host.setup.canary("", "", "")[0]
+    if isinstance(hooks, OwnFile):
+        [wanted] = json.loads(hooks.text)["hooks"][event]
+    else:
+        [wanted] = [item.value for item in hooks.items if item.parent == ("hooks", event)]
+    spelled = json.dumps(wanted, ensure_ascii=False).replace(str(PACKAGE), str(entry.script.parent))
+    groups = setting(hooks.path, "hooks", event)
+    return isinstance(groups, list) and json.loads(spelled) in groups
 
 
 def send_canary(host: Host, site: Site, entry: Entry) -> Record:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Literal
 
 from modgate_adapter.hosts.base import Host
+from modgate_adapter.hosts.for_mods.registry import for_mods
 from modgate_adapter.hosts.wiring import PACKAGE, Site
-from modgate_adapter.install.canary import Entry, last_call, read_entry, send_canary
-from modgate_adapter.install.plans import has_receipt, is_installed, plan_install
-from modgate_adapter.install.sites import hook_file, known_sites, require_root_owned
+from modgate_adapter.install.canary import Entry, is_intact, last_call, read_entry, send_canary
+from modgate_adapter.install.plans import plan_install
+from modgate_adapter.install.sites import hook_file, require_root_owned
+from modgate_adapter.modstore.moving import warning
 from modgate_engine.errors import ModgateError
 
 Status = Literal["ok", "warn", "fail", "unknown"]
@@ -23,18 +25,6 @@ class Check:
     message: str
 
 
-def installs(host: Host, site: Site, or_lost: bool = False) -> list[Site]:
-    """Those that apply in this folder, at any scope. A lost one has a receipt, but its entries are gone."""
-    sites = [known for scope in host.setup.scopes for known in known_sites(host, replace(site, scope=scope))]
-    # In the home folder, a project's settings are the user's.
-    distinct = {hook_file(host, known): known for known in reversed(sites)}
-    return [
-        known
-        for known in reversed(distinct.values())
-        if is_installed(host, known) or (or_lost and has_receipt(host, known))
-    ]
-
-
 def examine(host: Host, site: Site) -> Iterator[Check]:
     again = f"Run `modgate install {host.name}" + ("`." if site.scope == "user" else f" --scope {site.scope}`.")
     try:
@@ -44,12 +34,14 @@ def examine(host: Host, site: Site) -> Iterator[Check]:
         return
     entries = _entries(host, site, entry, again)
     yield entries
-    if site.scope == "project" and entries.status != "ok":
+    if site.scope == "project" and entries.status not in ("ok", "warn"):
         # A cloned repository's settings can hold any command.
         yield Check("canary", "unknown", "Not sent: this project's command is not one that this modgate wrote.")
     else:
         yield _canary(host, site, entry)
     yield from (Check("settings", "fail", obstacle) for obstacle in host.setup.obstacles(site))
+    outside = for_mods(host.name).own_mods(site.env, site.home, site.project)
+    yield from (Check("mods", "warn", warning(host, mod)) for mod in outside)
     yield _last_call(host, entry)
     yield Check("not checked", "unknown", host.setup.unchecked)
 
@@ -75,13 +67,17 @@ def _entries(host: Host, site: Site, entry: Entry, again: str) -> Check:
         if entry.python.parent == Path(site.python).parent and entry.python.samefile(site.python):
             site = replace(site, python=str(entry.python))  # `python` and `python3` of one environment.
         stale = plan_install(host, site).changed
+        is_this_install = entry.script.parent == PACKAGE and str(entry.python) == site.python
+        if entry.first_release and is_this_install and is_intact(host, site, entry):
+            message = "An earlier release wrote them. They guard, but may fail open if modgate is moved or removed."
+            return Check("entries", "warn", f"{message} {again}")
     except ModgateError as error:
         return Check("entries", "fail", str(error))
     if not stale:
         return Check("entries", "ok", f"{hook_file(host, site)} is up to date.")
     if site.scope != "managed" and entry.home.state != site.state:
         cause = f"they keep their state in {entry.home.state}, and this command in {site.state}"
-    elif entry.script.parent != PACKAGE or str(entry.python) != site.python:
+    elif not is_this_install:
         cause = f"they run another modgate, that of {entry.python}"
     elif any(change.before and change.before.lost_bom and (change.old or "")[:1] == "\ufeff" for change in stale):
         cause = f"{host.title} cannot read a file that starts with a byte order mark"

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, Protocol, runtime_checkable
 
-from modgate_adapter.hosts.wiring import Item
+from modgate_adapter.hosts.wiring import OUR_STATUS_LINE, Item
 
 Empties = dict[str, str]
 """The containers that were empty before we wrote into them, by path, with the white space that each held.
@@ -12,7 +12,7 @@ Empties = dict[str, str]
 It also notes each member that `Keyed.require` added.
 """
 
-_OURS = re.compile(r'modgate_adapter/hook\.(?:py|sh)|"modgate_adapter", "mcp"|/modgate\.m?js"')
+_OURS = re.compile(r'modgate_adapter/hook\.(?:py|sh)|"modgate_adapter", "mcp"|/modgate\.m?js"|' + OUR_STATUS_LINE)
 
 
 class Unreadable(Exception):

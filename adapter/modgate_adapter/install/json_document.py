@@ -62,6 +62,12 @@ class JsonDocument:
             self._add(item.parent, item.key, item.value, empties)
             empties[f"added {'/'.join(keys)}"] = self._others()
 
+    def overwrite(self, item: Item) -> None:
+        if node := self._find((*item.parent, str(item.key))):
+            self._splice(node.value_start, node.end, self._spelled(item.value, node.start))
+        else:
+            self._add(item.parent, item.key, item.value, {})
+
     def release(self, item: Item, empties: Empties) -> None:
         """The member stays if other hooks have come since, which may depend on it."""
         keys = (*item.parent, str(item.key))
@@ -104,6 +110,8 @@ class JsonDocument:
                     yield from self._entries_in(("hooks", str(event.key)), event)
             elif section.key in ("mcpServers", "plugin"):
                 yield from self._entries_in((section.key,), section)
+            elif section.key == "statusLine" and is_ours(section.value):
+                yield (), self._root(), section
 
     def _entries_in(self, keys: Keys, container: Node) -> Iterator[tuple[Keys, Node, Node]]:
         for node in self._children(container):

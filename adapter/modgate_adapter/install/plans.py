@@ -2,17 +2,18 @@
 
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from modgate_adapter.home import Home
-from modgate_adapter.hosts import HOSTS
 from modgate_adapter.hosts.base import Host
+from modgate_adapter.hosts.registry import HOSTS
 from modgate_adapter.hosts.wiring import PACKAGE, Site
+from modgate_adapter.install.canary import read_entry
 from modgate_adapter.install.changes import Change, installing, read_text, removing
 from modgate_adapter.install.documents import may_hold_ours
 from modgate_adapter.install.receipts import Receipt, Receipts, receipts_file
-from modgate_adapter.install.sites import current_site, hook_file, require_root_owned, site_of, with_needs
+from modgate_adapter.install.sites import current_site, hook_file, known_sites, require_root_owned, site_of, with_needs
+from modgate_adapter.state.home import Home
 from modgate_engine.errors import InputError, ModgateError
 from modgate_engine.files import write_atomically
 
@@ -76,6 +77,8 @@ def refresh(home: Home) -> list[str]:
     for receipt in Receipts.read(receipts_file(here)).installs:
         host = HOSTS[receipt.host]
         site = site_of(receipt, host, here)
+        # A changed command would lose the trust that Codex has in it, and then be skipped without a word.
+        site = replace(site, first_release=has_first_entries(host, site))
         try:
             # Entries that a person has taken out by hand stay out.
             plan = plan_install(host, site) if is_installed(host, site) else None
@@ -89,6 +92,14 @@ def refresh(home: Home) -> list[str]:
 
 def is_installed(host: Host, site: Site) -> bool:
     return may_hold_ours(read_text(hook_file(host, site)) or "")
+
+
+def has_first_entries(host: Host, site: Site) -> bool:
+    """Whether the entries there are those of the first release."""
+    try:
+        return read_entry(host, site).first_release
+    except ModgateError:
+        return False
 
 
 def has_receipt(host: Host, site: Site) -> bool:
@@ -141,3 +152,15 @@ def _store(path: Path, text: str | None, mode: int) -> None:
         path.resolve().unlink()
     else:
         write_atomically(path, text, mode)
+
+
+def installs(host: Host, site: Site, or_lost: bool = False) -> list[Site]:
+    """Those that apply in this folder, at any scope. A lost one has a receipt, but its entries are gone."""
+    sites = [known for scope in host.setup.scopes for known in known_sites(host, replace(site, scope=scope))]
+    # In the home folder, a project's settings are the user's.
+    distinct = {hook_file(host, known): known for known in reversed(sites)}
+    return [
+        known
+        for known in reversed(distinct.values())
+        if is_installed(host, known) or (or_lost and has_receipt(host, known))
+    ]

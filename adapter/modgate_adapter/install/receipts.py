@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from modgate_adapter.hosts.wiring import Scope, Site
-from modgate_adapter.stored import StateFile
+from modgate_adapter.state.stored import StateFile
 
 
 class Before(BaseModel):

@@ -6,12 +6,12 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-from modgate_adapter.config import read_config
-from modgate_adapter.home import Home
 from modgate_adapter.hosts.base import Host
-from modgate_adapter.hosts.wiring import Scope, Site
+from modgate_adapter.hosts.wiring import PACKAGE, Scope, Site
 from modgate_adapter.install.receipts import Receipt, Receipts, receipts_file
-from modgate_adapter.sync.state import enrolment_file
+from modgate_adapter.state.config import read_config
+from modgate_adapter.state.enrolment import enrolment_file
+from modgate_adapter.state.home import Home
 from modgate_engine.errors import InputError
 from modgate_engine.facts import project_root
 
@@ -28,7 +28,21 @@ def with_needs(site: Site) -> Site:
         return replace(site, masks=True, mods=True)
     home = Home(site.state, site.home)
     config = read_config(home.config)
-    return replace(site, masks=config.secrets.mask_output, mods=bool(config.mods.plugin_dirs) or is_enrolled(home))
+    folders = config.mods.plugin_dirs
+    site = replace(site, masks=config.secrets.mask_output, mods=bool(folders) or is_enrolled(home))
+    return replace(site, mods_read_usage=any(map(_reads_usage, folders)))
+
+
+def _reads_usage(folder: Path) -> bool:
+    from modgate_engine.mods.errors import ModError
+    from modgate_engine.mods.loading.manifest import read_mod
+    from modgate_engine.mods.loading.sources import read_sources
+
+    try:
+        manifest = read_mod(folder)
+        return read_sources(manifest.root, manifest.module).mention(r"\bsession\.(usage|measure)\b")
+    except ModError:
+        return False
 
 
 def is_enrolled(home: Home) -> bool:
@@ -70,6 +84,16 @@ def require_root_owned(python: Path, script: Path) -> None:
                     f"Managed scope needs a modgate that only root can change, but others can change {path}. "
                     "As root, install modgate in a virtual environment such as /opt/modgate, and run that one."
                 )
+
+
+def closed_folders(site: Site) -> list[str]:
+    """A warning for each folder on the way to modgate that other users cannot enter."""
+    folders = {*Path(site.python).parents, *Path(site.python).resolve().parents, *PACKAGE.parents}
+    return [
+        f"Other users cannot enter {folder}, so their agents are blocked. Install modgate elsewhere."
+        for folder in sorted(folders)
+        if not folder.stat().st_mode & stat.S_IXOTH
+    ]
 
 
 def installed_elsewhere(host: Host, site: Site) -> list[str]:

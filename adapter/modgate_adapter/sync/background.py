@@ -7,10 +7,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from modgate_adapter.guard import Guard
+from modgate_adapter.guard.guard import Guard
 from modgate_adapter.sync.client import DeviceClient
 from modgate_adapter.sync.follow import Follower, NotEnrolled, current_enrolment, device_client
-from modgate_adapter.sync.ledger import waiting_records
+from modgate_adapter.sync.ledger import has_news
 from modgate_adapter.sync.upload import Uploader
 from modgate_engine.errors import ModgateError
 from modgate_signing.keys import public_pem
@@ -77,8 +77,11 @@ class BackgroundSync:
     def _upload(self, client: DeviceClient) -> Iterator[None]:
         uploader, public_key = Uploader(self._guard.home, client), public_pem(client.key.public_key())
         while True:
-            if time.monotonic() >= self._recheck_at or waiting_records(self._guard.home, public_key):
+            is_due = time.monotonic() >= self._recheck_at
+            if is_due or (not uploader.holds_back and has_news(self._guard.home, public_key)):
                 self._recheck_at = time.monotonic() + RECHECK_EVERY_SECONDS
                 uploader.upload()
+                if uploader.holds_back:
+                    self._recheck_at = time.monotonic() + POLL_SECONDS
             time.sleep(UPLOAD_EVERY_SECONDS)
             yield

@@ -8,7 +8,7 @@ from typing import TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from modgate_adapter.sync.state import Address
+from modgate_adapter.state.enrolment import Address
 from modgate_core import protocol
 from modgate_engine.errors import InputError, ModgateError
 from modgate_signing.keys import PrivateKey, public_pem

@@ -1,24 +1,28 @@
 """Taking core's orders: verify, download, compile apart, swap. Whatever fails, the bundle in force stays."""
 
+import base64
+import contextlib
 import hashlib
 import importlib.metadata
 import secrets
 import time
 
-from modgate_adapter.home import Home
-from modgate_adapter.stored import locked
-from modgate_adapter.sync import state
-from modgate_adapter.sync.client import ANSWER_SECONDS, DeviceClient, SyncError
-from modgate_adapter.sync.state import Enrolment, Held
-from modgate_adapter.sync.unpacking import remove_all_but, unpack_mods
+from modgate_adapter.state import enrolment as state
+from modgate_adapter.state.answers import RefusedRequest, keep_answers
+from modgate_adapter.state.enrolment import Enrolment, Held
+from modgate_adapter.state.guard_report import read_report
+from modgate_adapter.state.held_bundle import remove_all_but, unpack_mods
+from modgate_adapter.state.home import Home
+from modgate_adapter.state.stored import locked
+from modgate_adapter.sync.client import ANSWER_SECONDS, DeviceClient, Refused, SyncError
 from modgate_core.protocol import Orders, Report
 from modgate_engine.bundles import MAX_ARCHIVE_BYTES, Bundle, BundleError
-from modgate_engine.contained import compile_apart
 from modgate_engine.errors import InputError, ModgateError, PolicyError
+from modgate_engine.evidence.ledger import Ledger
+from modgate_engine.evidence.statements import Assignment, Grant, Refusal
 from modgate_engine.facts import FACTS_VERSION
 from modgate_engine.files import write_atomically
-from modgate_engine.ledger import Ledger
-from modgate_engine.statements import Assignment, Grant
+from modgate_engine.gate.contained import compile_apart
 from modgate_signing.errors import VerificationError
 from modgate_signing.keyring import Keyring
 from modgate_signing.keys import PrivateKey, key_id, parse_public_key
@@ -29,7 +33,7 @@ RELEASE = importlib.metadata.version("modgate")
 
 class NotEnrolled(InputError):
     def __init__(self) -> None:
-        super().__init__("This machine is not enrolled. Join a core with `modgate enroll URL --token TOKEN`.")
+        super().__init__("This machine is not enrolled. Join a core with `modgate enroll URL`.")
 
 
 def current_enrolment(home: Home) -> Enrolment:
@@ -75,10 +79,21 @@ class Follower:
                 refused = self._obey(enrolment, orders, nonce)
         except SyncError as error:
             state.update_progress(self._home, unreachable=str(error))
+            if isinstance(error, Refused) and error.problem.code == "revoked":
+                self._drop_grants()
             raise
         self._seen = orders.tag
         state.update_progress(self._home, last_contact=time.time(), unreachable="", refused=refused)
         return refused != was_refused or current_enrolment(self._home).bundle != before.bundle
+
+    def _drop_grants(self) -> None:
+        """This only tightens, so core's word is taken without a signature."""
+        with locked(state.fleet_folder(self._home)):
+            if (enrolment := current_enrolment(self._home)).exceptions:
+                self._store(enrolment.model_copy(update={"exceptions": []}))
+
+    def _store(self, enrolment: Enrolment) -> None:
+        write_atomically(state.enrolment_file(self._home), enrolment.model_dump_json(indent=2) + "\n")
 
     def _poll(self, enrolment: Enrolment, wait: float) -> tuple[Orders, str]:
         progress = state.read_progress(self._home)
@@ -86,6 +101,7 @@ class Follower:
         report = Report(
             nonce=secrets.token_hex(16), seen=self._seen, wait=wait, release=RELEASE, problem=problem[:2000]
         )
+        report.facts_version, report.guard, report.enclose = FACTS_VERSION, read_report(self._home).state, True
         if held := enrolment.bundle:
             report.epoch, report.revision, report.bundle = held.epoch, held.revision, held.digest
             report.assignment = self._client.assignment = held.assignment
@@ -93,12 +109,12 @@ class Follower:
 
     def _obey(self, old: Enrolment, orders: Orders, nonce: str) -> str:
         """Write what the orders change. Returns why their bundle was refused, if it was."""
-        new, keyring, assignment = self._verified(old, orders, nonce)
+        new, keyring, assignment, refusals = self._verified(old, orders, nonce)
         refused, held = "", old.bundle
         must_fetch = not held or held.digest != assignment.bundle or not state.read_archive(self._home, held)
         if must_fetch:
             try:
-                new.bundle = self._fetch(keyring, assignment, orders.assignment, held)
+                new.bundle = self._fetch(keyring, assignment, orders, held)
             except (BundleError, PolicyError) as error:
                 keeps = f" Revision {held.revision} holds." if held else ""
                 refused = f"The bundle for revision {assignment.revision} was refused: {error}.{keeps}"
@@ -109,12 +125,17 @@ class Follower:
         elif held and new.keyring != old.keyring:
             new.bundle = held.model_copy(update={"assignment": orders.assignment})
         if new.bundle and (new != old or (must_fetch and not refused)):
-            write_atomically(state.enrolment_file(self._home), new.model_dump_json(indent=2) + "\n")
+            self._store(new)
             # The bundle before stays too, for a call that read the old file a moment ago.
             remove_all_but(self._home, filter(None, (new.bundle, held)))
+        with contextlib.suppress(ModgateError):  # No decision depends on them.
+            told = [RefusedRequest.model_validate(refusal, from_attributes=True) for refusal in refusals]
+            keep_answers(self._home, told, orders.exceptions)
         return refused
 
-    def _verified(self, old: Enrolment, orders: Orders, nonce: str) -> tuple[Enrolment, Keyring, Assignment]:
+    def _verified(
+        self, old: Enrolment, orders: Orders, nonce: str
+    ) -> tuple[Enrolment, Keyring, Assignment, list[Refusal]]:
         new, device = old.model_copy(), key_id(self._client.key.public_key())
         try:
             offered = Keyring.verify(orders.keyring, parse_public_key(old.root))
@@ -123,16 +144,22 @@ class Follower:
             keyring = held_keyring(new)
             assignment = Assignment.verify(orders.assignment, keyring)
             grants = [Grant.verify(signed, keyring) for signed in orders.exceptions]
-            if assignment.nonce != nonce or {assignment.device, *(grant.device for grant in grants)} != {device}:
+            refusals = [Refusal.verify(signed, keyring) for signed in orders.refusals]
+            named = {assignment.device, *(grant.device for grant in grants), *(one.device for one in refusals)}
+            if assignment.nonce != nonce or named != {device}:
                 raise VerificationError("it was made for another request")
         except VerificationError as error:
             raise SyncError(f"The answer from {old.core.url} is not from the core that was pinned: {error}.") from None
         new.exceptions = [grant.exception for grant in grants]
-        return new, keyring, assignment
+        return new, keyring, assignment, refusals
 
-    def _fetch(self, keyring: Keyring, assignment: Assignment, signed_assignment: str, held: Held | None) -> Held:
+    def _fetch(self, keyring: Keyring, assignment: Assignment, orders: Orders, held: Held | None) -> Held:
+        try:
+            archive = base64.b64decode(orders.archive)
+        except ValueError:
+            raise BundleError("it is not in base64") from None
         path = f"/v1/device/bundles/{assignment.revision}"
-        archive = self._client.send(path, seconds=DOWNLOAD_SECONDS, limit=MAX_ARCHIVE_BYTES)
+        archive = archive or self._client.send(path, seconds=DOWNLOAD_SECONDS, limit=MAX_ARCHIVE_BYTES)
         digest = hashlib.sha256(archive).hexdigest()
         bundle = Bundle.verify(archive, keyring.keys["bundles"])
         is_repair = held and held.digest == digest == assignment.bundle
@@ -151,5 +178,5 @@ class Follower:
             digest=digest,
             pack=pack.digest,
             mods=unpack_mods(self._home, bundle.content.mods),
-            assignment=signed_assignment,
+            assignment=orders.assignment,
         )

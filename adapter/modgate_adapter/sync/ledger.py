@@ -3,10 +3,10 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from modgate_adapter.home import Home
-from modgate_adapter.sync.state import enrolment_file, read_progress
-from modgate_engine.ledger import Ledger
-from modgate_engine.ledger.chain_file import ChainFile, DamagedChain
+from modgate_adapter.state.enrolment import enrolment_file, read_progress
+from modgate_adapter.state.home import Home
+from modgate_engine.evidence.chain_file import ChainFile, DamagedChain
+from modgate_engine.evidence.ledger import Ledger
 from modgate_signing.chain import Head, payload_digest
 from modgate_signing.dsse import unverified_payload
 from modgate_signing.errors import VerificationError
@@ -37,6 +37,15 @@ def waiting_records(home: Home, public_key: str) -> int:
             if (head := chain.head()) != sent.get(chain.chain):
                 waiting += min(chain.count(), head.sequence - resume_point(chain, [sent.get(chain.chain)]))
     return waiting
+
+
+def has_news(home: Home, public_key: str) -> bool:
+    """Whether the ledger's chains differ from those last sent: there are new records, or records are gone."""
+    heads = {}
+    for chain in readable_chains(home, public_key):
+        with contextlib.suppress(DamagedChain):
+            heads[chain.chain] = chain.head()
+    return heads != read_progress(home).sent
 
 
 def prunable_through(home: Home) -> int:

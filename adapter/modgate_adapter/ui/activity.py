@@ -10,11 +10,11 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import Static
 
+from modgate_adapter.transport.updates import MAX_ENTRIES, Entry
 from modgate_adapter.ui import colours
 from modgate_adapter.ui.drawing.leaves import CONSOLE
 from modgate_adapter.ui.sites import frame_title
 from modgate_adapter.ui.text import harmless, line, spelled_out
-from modgate_adapter.ui.updates import MAX_ENTRIES, Entry
 
 MAX_ENTRY_ROWS = 200
 MAX_TOASTS = 3

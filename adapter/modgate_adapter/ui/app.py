@@ -12,21 +12,23 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.widgets import Input, Static
+from textual.widgets import Input, Static, TextArea
 
-from modgate_adapter.home import Home
-from modgate_adapter.ui import colours
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.updates import Approval, Entry, Question, Session, Update, decision_entry, remark
+from modgate_adapter.ui import attention, colours
 from modgate_adapter.ui.activity import Activity, Toasts
 from modgate_adapter.ui.approval import ApprovalPrompt
 from modgate_adapter.ui.command_line import CommandLine
+from modgate_adapter.ui.keyboard import Keyboard
 from modgate_adapter.ui.link import OWN_HOST, Link
 from modgate_adapter.ui.picker import Picker
+from modgate_adapter.ui.prompt_box import PromptBox
 from modgate_adapter.ui.question import Answered, QuestionFrame
 from modgate_adapter.ui.sites import BandFrame, LinkChosen, PaneFrame
 from modgate_adapter.ui.text import spelled_out
-from modgate_adapter.ui.updates import Approval, Entry, Question, Session, Update, decision_entry, remark
 from modgate_engine.errors import ModgateError
-from modgate_engine.ledger import Ledger
+from modgate_engine.evidence.ledger import Ledger
 
 EARLIER_DECISIONS = 30
 FRAME_COLUMNS, FRAME_ROWS = 4, 2
@@ -45,6 +47,7 @@ class ModgateApp(App[str]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c,ctrl+q", "quit", priority=True),
         Binding("ctrl+o", "sessions"),
+        Binding("ctrl+p", "prompt"),
         Binding("ctrl+n", "next_pane"),
         Binding("ctrl+w", "close_pane"),
     ]
@@ -57,7 +60,9 @@ class ModgateApp(App[str]):
         self._title_bar, self._hints, self._middle = Static(id="title"), Static(id="hints"), Vertical(id="middle")
         self._panes, self._band = PaneFrame(self._link), BandFrame(self._link)
         self._activity, self._toasts, self._command_line = Activity(), Toasts(), CommandLine()
+        self._prompt_box = PromptBox(self._link)
         self._question: QuestionFrame | None = None
+        self._keyboard = Keyboard(self, self._deliver)
         self._sessions: list[Session] = []
         self._picked = self._session = ""
         self._told: tuple[str, tuple[int, int]] | None = None
@@ -66,6 +71,7 @@ class ModgateApp(App[str]):
         yield self._title_bar
         with self._middle:
             yield from (self._panes.tabs, self._panes, self._band, self._activity, self._toasts)
+        yield self._prompt_box
         yield self._command_line
         yield self._hints
 
@@ -74,13 +80,17 @@ class ModgateApp(App[str]):
         self.run_worker(self._follow())
 
     async def on_event(self, event: events.Event) -> None:
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        await (self._keyboard.take(event) if is_typed else self._deliver(event))
+
+    async def _deliver(self, event: events.Event) -> None:
         is_touch = isinstance(event, events.Key | events.Paste | events.MouseDown)
         if is_touch and isinstance(self.screen, ApprovalPrompt):
             self.screen.notice(event)
         await super().on_event(event)
 
     def on_key(self, event: events.Key) -> None:
-        if len(self.screen_stack) > 1 or isinstance(self.focused, Input) or not event.is_printable:
+        if len(self.screen_stack) > 1 or isinstance(self.focused, Input | TextArea) or not event.is_printable:
             return
         if event.character == "/":
             self._command_line.begin()
@@ -99,6 +109,13 @@ class ModgateApp(App[str]):
 
     def on_command_line_entered(self, event: CommandLine.Entered) -> None:
         self.run_worker(self._run_command(event.name, event.args))
+
+    def on_prompt_box_failed(self, event: PromptBox.Failed) -> None:
+        self._activity.add([remark(event.text)])
+
+    def action_prompt(self) -> None:
+        if self._prompt_box.display and len(self.screen_stack) == 1:
+            self._prompt_box.editor.focus()
 
     def action_sessions(self) -> None:
         names = [session["id"] for session in self._sessions]
@@ -139,10 +156,13 @@ class ModgateApp(App[str]):
         self._sessions = update["sessions"]
         self._choose_session(is_connected=given is not None)
         shown = update["shown"] if update["shown"] and update["shown"]["session"] == self._session else None
-        is_typing = isinstance(self._middle.screen.focused, Input)
+        is_typing = isinstance(self._middle.screen.focused, Input | TextArea)
         await self._panes.follow(shown, self._site_size(), may_take_focus=not is_typing and not update["questions"])
         await self._band.follow(shown, self._site_size())
         await self._show_question(next(iter(update["questions"]), None), may_take_focus=not is_typing)
+        if shown and shown["focus"] and shown["is_working"]:  # A pane that wants the focus in mid-turn holds the agent.
+            attention.call(self)
+        self._prompt_box.follow(shown)
         self._command_line.commands = shown["commands"] if shown else []
         self._show_hints(len(shown["panes"]) if shown else 0)
         if update["entries"]:
@@ -158,7 +178,7 @@ class ModgateApp(App[str]):
             await self.pop_screen()
         if approval:
             await self.push_screen(ApprovalPrompt(approval))
-            self.bell()
+            attention.call(self)
 
     async def _show_question(self, question: Question | None, may_take_focus: bool) -> None:
         if self._question and self._question.question != question:
@@ -167,7 +187,8 @@ class ModgateApp(App[str]):
             self._question = None
         if question and not self._question:
             self._question = QuestionFrame(question, self._site_size())
-            await self._middle.screen.mount(self._question, before=self._command_line)
+            await self._middle.screen.mount(self._question, before=self._prompt_box)
+            attention.call(self)
             if may_take_focus:
                 self._middle.screen.set_focus(self._question.view)
 
@@ -254,5 +275,5 @@ def _earlier_decisions(home: Home) -> list[Entry]:
             records = list(itertools.islice(opened.newest(), EARLIER_DECISIONS))
     except ModgateError as error:
         return [remark(str(error))]
-    calls = [record for record in records if not record.action and (record.mod is None or record.decision.findings)]
+    calls = [record for record in records if record.is_call and (record.mod is None or record.decision.findings)]
     return [decision_entry(record, record.id) for record in reversed(calls)]

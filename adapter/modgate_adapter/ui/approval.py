@@ -4,8 +4,6 @@ It alone covers the whole screen, title bar included, which no mod can reach. It
 the keyboard and mouse have rested, and then only a whole word or a click that began after that.
 """
 
-import time
-
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -13,13 +11,15 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from modgate_adapter.cli.output import printable
+from modgate_adapter.transport.updates import Approval
 from modgate_adapter.ui import colours
 from modgate_adapter.ui.question import Answered
 from modgate_adapter.ui.text import spelled_out
-from modgate_adapter.ui.updates import Approval
+from modgate_engine.text import printable
 
 REST_SECONDS = 0.8
+_TICKS_OF_REST = 16
+"""A rest is counted in ticks. By the clock, a stall of this process would pass for one while keys wait unread."""
 
 _WORDS = {"yes": True, "no": False}
 
@@ -31,7 +31,7 @@ class ApprovalPrompt(ModalScreen[None]):
         super().__init__()
         self.approval = approval
         self.is_armed = False
-        self._last_touched = time.monotonic()
+        self._ticks_untouched = 0
         self._word = Input(placeholder="One moment…", compact=True, disabled=True)
         self._buttons = [
             Button("Allow once", id="yes", compact=True, disabled=True),
@@ -58,12 +58,11 @@ class ApprovalPrompt(ModalScreen[None]):
         yield Horizontal(*self._buttons)
 
     def on_mount(self) -> None:
-        self._last_touched = time.monotonic()
-        self.set_interval(0.05, self._tick)
+        self.set_interval(REST_SECONDS / _TICKS_OF_REST, self._tick)
 
     def notice(self, event: events.Event) -> None:
         """Hear of every key, paste and press of the mouse, before any widget does."""
-        self._last_touched = time.monotonic()
+        self._ticks_untouched = 0
         if isinstance(event, events.MouseDown):
             self._pressed_while_armed = self.is_armed
 
@@ -85,7 +84,8 @@ class ApprovalPrompt(ModalScreen[None]):
 
     def _tick(self) -> None:
         self._more.visible = self._body.scroll_y < self._body.max_scroll_y
-        if not self.is_armed and time.monotonic() - self._last_touched >= REST_SECONDS:
+        self._ticks_untouched += 1
+        if not self.is_armed and self._ticks_untouched > _TICKS_OF_REST:
             self.is_armed = True
             for widget in (self._word, *self._buttons):
                 widget.disabled = False

@@ -9,9 +9,9 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import Input, Static
 
+from modgate_adapter.transport.updates import Command
 from modgate_adapter.ui import colours
 from modgate_adapter.ui.text import line
-from modgate_adapter.ui.updates import Command
 
 MAX_LISTED = 8
 

@@ -5,11 +5,11 @@ import contextlib
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from modgate_adapter.daemon.control import daemon_status
-from modgate_adapter.home import Home
-from modgate_adapter.mods.link import connected, opening
-from modgate_adapter.mods.rpc import Peer, PeerError
-from modgate_adapter.ui.updates import VERSION, Update
+from modgate_adapter.state.home import Home
+from modgate_adapter.transport.control import daemon_status
+from modgate_adapter.transport.link import connected, opening
+from modgate_adapter.transport.rpc import Peer, PeerError
+from modgate_adapter.transport.updates import VERSION, Update
 from modgate_engine.errors import ModgateError
 
 RETRY_SECONDS = 0.25

@@ -6,10 +6,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.message import Message
 
+from modgate_adapter.transport.updates import Question
 from modgate_adapter.ui.sites import frame_title
 from modgate_adapter.ui.tree_view import TreeView
-from modgate_adapter.ui.updates import Question
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.spec.trees import Tree
 
 OWN, DONE, DISMISS = "own", "done", "dismiss"
 

@@ -14,15 +14,15 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Static
 
+from modgate_adapter.transport.updates import Shown, Site
 from modgate_adapter.ui import colours
 from modgate_adapter.ui.drawing.canvas import Control
 from modgate_adapter.ui.link import Link
 from modgate_adapter.ui.picker import Picker
 from modgate_adapter.ui.text import line, spelled_out
 from modgate_adapter.ui.tree_view import TreeView
-from modgate_adapter.ui.updates import Shown, Site
 from modgate_engine.errors import ModgateError
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.spec.trees import Tree
 
 ORDER_SECONDS = 1
 """How long an act waits for the handler of the one before it."""
@@ -93,7 +93,7 @@ class SiteView(TreeView):
             task = asyncio.create_task(self.request("act", handle=control.handle, kind=kind, value=value))
             sending.add(task)
             task.add_done_callback(sending.discard)
-            if kind == "change":
+            if kind in ("change", "key", "click"):
                 await asyncio.wait([task], timeout=ORDER_SECONDS)
 
 

@@ -5,7 +5,7 @@ import re
 from rich.style import Style
 from rich.text import Text
 
-from modgate_adapter.cli.output import printable
+from modgate_engine.text import printable
 
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -4,6 +4,7 @@ The tree is one picture and not a widget for each element, so thousands of eleme
 """
 
 import asyncio
+import json
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -22,13 +23,14 @@ from modgate_adapter.ui import colours
 from modgate_adapter.ui.drawing.canvas import Canvas, Cell, Control, segments
 from modgate_adapter.ui.drawing.paint import draw
 from modgate_adapter.ui.text import line
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.spec.trees import Tree
 
 ECHO_SECONDS = 0.5
 """A mod draws what was typed a little later. Until the typing rests this long, its `value` may be out of date."""
 
 MAX_REST_SECONDS = 2
 
+_KEPT_FROM_CLIENTS = ("tab", "shift+tab", "ctrl+o", "ctrl+n", "ctrl+w")
 _CURSOR = Style(color=colours.BACKGROUND, bgcolor=colours.BLUE, bold=True, dim=False, reverse=False)
 _CAP = Style(color=colours.BLUE)
 
@@ -66,7 +68,7 @@ class TreeView(Widget, can_focus=True):
 
     @dataclass
     class Acted(Message):
-        """`kind` is `press`, or `change` or `submit` with an Input's text."""
+        """`kind` is `press`, or `change` or `submit` with an Input's text, or a Client's `key` or `click`."""
 
         view: "TreeView"
         target: Control
@@ -101,7 +103,7 @@ class TreeView(Widget, can_focus=True):
 
     def row(self, y: int) -> list[Cell]:
         cells = self.canvas.cells(y)
-        regions = self.cursor.regions if self.cursor and self.has_focus else []
+        regions = self.cursor.regions if self.cursor and self.has_focus and self.cursor.kind != "Client" else []
         for x in (x for region in regions if region.y == y for x in region.column_range):
             character, style = cells[x]
             cells[x] = (character, style + (_CAP if character in ("▐", "▌") else _CURSOR))
@@ -140,8 +142,25 @@ class TreeView(Widget, can_focus=True):
         offset = event.screen_offset - self.region.offset
         if control := self.canvas.control_at(*offset):
             self._move_to(control)
-            if control.kind != "Input":
+            if control.kind == "Client":
+                x, y = offset - control.regions[0].offset
+                self.post_message(self.Acted(self, control, "click", json.dumps({"x": x, "y": y, "button": "left"})))
+            elif control.kind != "Input":
                 self.action_activate()
+
+    def on_key(self, event: events.Key) -> None:
+        """A Client that has the cursor takes every key but the screen's own."""
+        if self.cursor is None or self.cursor.kind != "Client" or event.key in _KEPT_FROM_CLIENTS:
+            return
+        event.stop()
+        event.prevent_default()
+        if event.key == "escape":
+            self._move_to(None)
+            return
+        *held, name = event.key.split("+")
+        key = event.character if event.is_printable else {"enter": "return"}.get(name, name)
+        pressed = {"key": key} | {"meta" if modifier == "alt" else modifier: True for modifier in held}
+        self.post_message(self.Acted(self, self.cursor, "key", json.dumps(pressed)))
 
     def on_focus(self) -> None:
         self._place_editor()

@@ -15,8 +15,11 @@ from modgate_core.services.access import MAX_TOKEN_LIFETIME, TOKEN_LIFETIME, Tok
 from modgate_core.services.audit import Entry, Role
 from modgate_core.services.devices import Alert, Device
 from modgate_core.services.exceptions import Request, RuleRank
+from modgate_core.services.preferences import Chosen
+from modgate_engine.evidence.results import Result
 
 viewer = router("viewer")
+approver = router("approver")
 admin = router("admin")
 
 Days = Annotated[int, Query(ge=1, le=366)]
@@ -49,17 +52,24 @@ class Proof(BaseModel):
     envelope: str
     replay: str
     receipt: str
+    twins: list[decisions.Row]
 
 
 async def _search(
     text: str = "",
     effect: decisions.Outcome | None = None,
+    result: Result | None = None,
+    calls: bool = False,
+    shadow: bool = False,
     rule: str = "",
     device: str = "",
     group: str = "",
     host: str = "",
     tool: str = "",
     session: str = "",
+    person: str = "",
+    user: str = "",
+    repository: str = "",
     flagged: bool = False,
     since: Time | None = None,
     until: Time | None = None,
@@ -67,12 +77,18 @@ async def _search(
     return decisions.Query(
         text=text,
         effect=effect or "",
+        result=result or "",
+        calls=calls,
+        shadow=shadow,
         rule=rule,
         device=device,
         group=group,
         host=host,
         tool=tool,
         session=session,
+        person=person,
+        user=user,
+        repository=repository,
         flagged=flagged,
         since=since,
         until=until,
@@ -102,6 +118,24 @@ def move_device(core: TheCore, actor: TheActor, device: str, move: Move) -> Devi
 def revoke_device(core: TheCore, actor: TheActor, device: str) -> Device:
     core.devices.revoke(actor, device)
     return core.devices.get(device)
+
+
+@admin.post("/v1/devices/{device}/retire")
+def retire_device(core: TheCore, actor: TheActor, device: str) -> Device:
+    core.devices.retire(actor, device)
+    return core.devices.get(device)
+
+
+@viewer.get("/v1/settings")
+def get_settings(core: TheCore) -> Chosen:
+    return core.preferences.get()
+
+
+@admin.post("/v1/settings")
+def change_settings(core: TheCore, actor: TheActor, wanted: Chosen) -> Chosen:
+    """A field that is left out stays as it is."""
+    core.preferences.change(actor, wanted)
+    return core.preferences.get()
 
 
 @viewer.get("/v1/alerts")
@@ -155,18 +189,18 @@ def rank_rules(core: TheCore, days: Days = 30) -> list[RuleRank]:
     return core.exceptions.ranking(days)
 
 
-@admin.post("/v1/exceptions/{request}/grant")
+@approver.post("/v1/exceptions/{request}/grant")
 def grant_exception(core: TheCore, actor: TheActor, request: int, answer: Answer | None = None) -> Request:
     answer = answer or Answer()
     return core.exceptions.grant(actor, request, seconds=answer.seconds, note=answer.note)
 
 
-@admin.post("/v1/exceptions/{request}/refuse")
+@approver.post("/v1/exceptions/{request}/refuse")
 def refuse_exception(core: TheCore, actor: TheActor, request: int, answer: Answer | None = None) -> Request:
     return core.exceptions.refuse(actor, request, note=answer.note if answer else "")
 
 
-@admin.post("/v1/exceptions/{request}/revoke")
+@approver.post("/v1/exceptions/{request}/revoke")
 def revoke_exception(core: TheCore, actor: TheActor, request: int) -> Request:
     return core.exceptions.revoke(actor, request)
 
@@ -193,4 +227,4 @@ def audit_log(core: TheCore, before: int | None = None) -> list[Entry]:
     return core.audit.entries(before=before)
 
 
-ROUTERS = (viewer, admin)
+ROUTERS = (viewer, approver, admin)

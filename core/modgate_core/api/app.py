@@ -13,8 +13,9 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import ClientDisconnect
 
-from modgate_core.api import administration, devices, policy
+from modgate_core.api import administration, approvals, destinations, devices, people, policy
 from modgate_core.api.changes import Changes
+from modgate_core.api.enclosures import Enclosures
 from modgate_core.api.members import Members
 from modgate_core.api.metrics import Metrics, Timed
 from modgate_core.api.routing import TheCore, router
@@ -22,6 +23,7 @@ from modgate_core.core import Core
 from modgate_core.errors import CoreError, Unavailable
 from modgate_core.portal import create_portal
 from modgate_core.protocol import Problem
+from modgate_core.services.courier import Courier
 from modgate_engine.errors import ModgateError
 
 about = router("viewer")
@@ -50,7 +52,8 @@ def create_app(core: Core) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         watching = asyncio.create_task(changes.watch())
-        yield
+        with Courier(core.database).running():
+            yield
         watching.cancel()
         await asyncio.wait([watching])
 
@@ -59,13 +62,15 @@ def create_app(core: Core) -> FastAPI:
         title="modgate core", version=importlib.metadata.version("modgate"), openapi_url=None, lifespan=lifespan
     )
     app.state.core, app.state.changes, app.state.metrics = core, changes, Metrics(core, changes)
-    app.state.members = Members(core.fleet)
+    app.state.members, app.state.enclosures = Members(core.fleet), Enclosures(core.policies)
     app.add_middleware(Timed, metrics=app.state.metrics)
     for kind in (ModgateError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _answer_problem)
     app.get("/healthz")(health)
-    for routes in (*devices.ROUTERS, *policy.ROUTERS, *administration.ROUTERS, about):
-        app.include_router(routes)
+    for module in (devices, approvals, people, policy, administration, destinations):
+        for routes in module.ROUTERS:
+            app.include_router(routes)
+    app.include_router(about)
     app.mount("/", create_portal(core))
     return app
 

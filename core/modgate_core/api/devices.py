@@ -11,6 +11,7 @@ from modgate_core import protocol
 from modgate_core.api.changes import Changes
 from modgate_core.api.routing import TheActor, TheCore, TheMember, bearer, router
 from modgate_core.protocol import Digests, ExceptionAnswer, Heads, Orders, Uploaded, Welcome
+from modgate_core.services.fleet import Member
 
 joining = router("enroll")
 returning = router("returning device")
@@ -23,6 +24,13 @@ def enroll(core: TheCore, actor: TheActor, request: Request, enrolment: protocol
     return core.fleet.enrol(actor, bearer(request), enrolment)
 
 
+@joining.get("/v1/enroll")
+def check_token(core: TheCore, actor: TheActor) -> protocol.TokenCheck:
+    """Enrols nothing. A managed install asks this before it leaves the token for the machine's users."""
+    [expires] = [token.expires for token in core.access.tokens() if token.id == actor.token]
+    return protocol.TokenCheck(root=core.keys.trust.root, expires=expires)
+
+
 @returning.post("/v1/device/rejoin", status_code=204)
 async def rejoin(core: TheCore, request: Request, proof: protocol.Rejoin) -> None:
     """For a device that core has forgotten, because it was restored from an earlier backup."""
@@ -33,16 +41,26 @@ async def rejoin(core: TheCore, request: Request, proof: protocol.Rejoin) -> Non
 @member.post("/v1/device/orders")
 async def orders(core: TheCore, device: TheMember, request: Request, report: protocol.Report) -> Orders:
     """Report, and long-poll for the group, bundle, keys and exceptions to hold."""
-    answer = await run_in_threadpool(lambda: core.fleet.orders(core.fleet.report(device, report), report.nonce))
+
+    async def orders_for(member: Member) -> Orders:
+        orders_now = partial(core.fleet.orders, member, report.nonce)
+        # Only grants and refusals are read from the database.
+        return await run_in_threadpool(orders_now) if member.has_answers else orders_now()
+
+    if core.fleet.is_routine(device, report):
+        core.fleet.report(device, report)
+    else:
+        device = await run_in_threadpool(core.fleet.report, device, report)
+    answer = await orders_for(device)
     changes: Changes = request.app.state.changes
     tick, give_up = request.state.tick, time.monotonic() + report.wait
     while answer.tag == report.seen and not changes.closed and (seconds := give_up - time.monotonic()) > 0:
         await changes.wait([device.id, device.group], tick, seconds)
         tick = changes.tick
         device = await request.app.state.members.get(device.id)
-        orders_now = partial(core.fleet.orders, device, report.nonce)
-        # Only grants are read from the database.
-        answer = await run_in_threadpool(orders_now) if device.has_grants else orders_now()
+        answer = await orders_for(device)
+    if report.enclose and report.bundle != device.bundle:
+        answer.archive = await request.app.state.enclosures.get(device)
     return answer
 
 
@@ -55,7 +73,14 @@ def bundle(core: TheCore, device: TheMember, revision: Annotated[int, Path(ge=1,
 @member.post("/v1/device/heads")
 def heads(core: TheCore, device: TheMember, history: protocol.History) -> Heads:
     """Where the device's chains end on core, and so where an upload resumes."""
-    return Heads(heads=core.ingest.heads(device, history))
+    core.fleet.restores.examine(device.id, history.assignment, history.grants)
+    return Heads(heads=core.ingest.heads(device, history), version=protocol.VERSION)
+
+
+@member.post("/v1/device/shortfall", status_code=204)
+def shortfall(core: TheCore, device: TheMember, found: protocol.Shortfall) -> None:
+    """For a device whose ledger was removed, or replaced by an older copy."""
+    core.ingest.note_shortfall(device, found)
 
 
 @member.post("/v1/device/missing-packs")

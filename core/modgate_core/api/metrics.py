@@ -35,12 +35,16 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         devices = GaugeMetricFamily("modgate_devices", "Devices.", labels=["group", "state"])
-        for labels, count in Tally((device.group_name, device.state) for device in self._core.devices.all()).items():
+        guards = GaugeMetricFamily("modgate_guards", "Devices, by whether the guard is on.", labels=["group", "state"])
+        fleet = self._core.devices.all()
+        for labels, count in Tally((device.group_name, device.state) for device in fleet).items():
             devices.add_metric(labels, count)
+        for names, count in Tally((one.group_name, one.guard_state) for one in fleet if one.is_counted).items():
+            guards.add_metric(names, count)
         revisions = GaugeMetricFamily("modgate_revision", "Each group's current revision.", labels=["group"])
         for group in self._core.policies.groups():
             revisions.add_metric([group.name], group.revision)
-        yield from (devices, revisions)
+        yield from (devices, guards, revisions)
         yield GaugeMetricFamily("modgate_open_alerts", "Alerts not dismissed.", self._core.devices.alert_count())
         yield GaugeMetricFamily("modgate_replay_backlog", "Records not yet decided again.", self._core.review.backlog())
         yield GaugeMetricFamily("modgate_long_polls", "Devices waiting on this replica.", self._changes.polls)

@@ -47,12 +47,12 @@ def create_group(core: TheCore, actor: TheActor, new: NewGroup) -> Group:
 @viewer.get("/v1/groups/{group}/next")
 def next_revision(core: TheCore, group: str) -> Manifest:
     """What a bundle that is signed elsewhere must bind."""
-    return next_manifest(core.keys.organisation, core.policies.group(group))
+    return next_manifest(core.keys.organisation, core.policies.owner(group))
 
 
 @viewer.get("/v1/groups/{group}/revisions")
 def list_revisions(core: TheCore, group: str, before: int | None = None) -> list[Revision]:
-    return core.policies.history(core.policies.group(group).name, before=before)
+    return core.policies.history(core.policies.owner(group).name, before=before)
 
 
 @admin.post("/v1/groups/{group}/revisions", status_code=201)

@@ -15,7 +15,7 @@ from modgate_core.protocol import Problem
 from modgate_core.services.audit import Actor, Role
 from modgate_core.services.fleet import Member, claimed_device
 
-Caller = Role | Literal["device", "returning device"]
+Caller = Role | Literal["device", "returning device", "newcomer"]
 
 SMALL_BODY = 2**20
 
@@ -54,6 +54,8 @@ async def _admit(request: Request, caller: Caller) -> None:
     core, header = await _core(request), request.headers.get("authorization", "")
     if caller == "returning device":
         claimed_device(header)  # Its key is in the body, so the route itself checks the signature.
+    elif caller == "newcomer":
+        bearer(request)  # It is a secret of the caller's own choosing, and opens nothing until a person vouches for it.
     elif caller == "device":
         request.state.tick = request.app.state.changes.tick
         request.state.member = member = await request.app.state.members.get(claimed_device(header))

@@ -46,9 +46,9 @@ def _lines(text: str) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[list[Line]]:
-    skipped = max(_shared_start(old, new) - CONTEXT_LINES, 0)
+    skipped = max(shared_start(old, new) - CONTEXT_LINES, 0)
     old, new = old[skipped:], new[skipped:]
-    if (same_end := _shared_start(old[::-1], new[::-1]) - CONTEXT_LINES) > 0:
+    if (same_end := shared_start(old[::-1], new[::-1]) - CONTEXT_LINES) > 0:
         old, new = old[:-same_end], new[:-same_end]
     is_long = max(len(old), len(new)) > MAX_COMPARED_LINES
     matcher = difflib.SequenceMatcher(None, old, new if not is_long else [])
@@ -66,6 +66,6 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[list[Line]]:
         yield hunk
 
 
-def _shared_start(old: list[str], new: list[str]) -> int:
+def shared_start(old: list[str], new: list[str]) -> int:
     differing = (place for place, (was, now) in enumerate(zip(old, new, strict=False)) if was != now)
     return next(differing, min(len(old), len(new)))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import pygments
@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from modgate_core.protocol import ORGANISATION
 from modgate_core.services.audit import now
 
 MAX_HIGHLIGHTED = 50_000
@@ -63,6 +64,16 @@ def day(when: date) -> str:
     return f"{when.day} {when:%b}"
 
 
+def first_day(days: int) -> date:
+    """Of a period that ends today."""
+    return now().date() - timedelta(days=days - 1)
+
+
+def owner(name: str) -> str:
+    """Whose policy is kept under this name."""
+    return "the organisation" if name == ORGANISATION else name
+
+
 def person(actor: str) -> str:
     """An actor without the id of their token."""
     return re.sub(r" \([0-9a-f]+\)$", "", actor)
@@ -81,5 +92,5 @@ def pretty_json(value: object) -> Markup:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (count, short_count, capped, duration, relative, day, person, highlighted, pretty_json)
+    for function in (count, short_count, capped, duration, relative, day, owner, person, highlighted, pretty_json)
 }

@@ -1,6 +1,7 @@
 """Every response of the portal is made here, and carries the same protective headers."""
 
 import hashlib
+import secrets
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -10,6 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response, Streamin
 
 from modgate_core.errors import NotFound
 from modgate_core.portal import charts, formats
+from modgate_core.protocol import ORGANISATION
 
 ROOT = "/portal"
 HEADERS = {
@@ -68,6 +70,9 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters.update(formats.FILTERS)
 _TEMPLATES.globals.update(
     link=link,
+    ORGANISATION=ORGANISATION,
+    first_day=formats.first_day,
+    random_id=secrets.token_hex,
     asset=lambda name: link(f"/static/{name}", v=_STATIC_VERSION),
     segments=charts.segments,
     column_chart=charts.column_chart,

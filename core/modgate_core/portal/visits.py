@@ -13,7 +13,7 @@ from modgate_core.core import Core
 from modgate_core.errors import CoreError, Forbidden, TooLarge, Unauthenticated
 from modgate_core.portal import rendering
 from modgate_core.portal.formats import MAX_COUNTED
-from modgate_core.services.access import Session
+from modgate_core.services.access import Session, secret_digest
 from modgate_core.services.audit import Actor
 from modgate_engine.errors import ModgateError
 
@@ -25,6 +25,10 @@ MAX_FIELDS = 5000
 
 class SignedOut(Unauthenticated):
     """The browser has no session, or it has ended."""
+
+
+class OnlyEnrols(Forbidden):
+    """A developer is signed in, and has no role beyond enrolling their own machines."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,16 @@ class Visit:
     @property
     def is_admin(self) -> bool:
         return self.actor.role == "admin"
+
+    @property
+    def address(self) -> str:
+        """Where people and devices reach core."""
+        return self.core.settings.address(str(self.request.base_url))
+
+    @property
+    def made_id(self) -> str:
+        """The id for what this form makes. It is the same when a reload sends the form again."""
+        return secret_digest(f"{self.session.csrf} {self.text('once')}")[:12] if self.text("once") else ""
 
     def text(self, name: str) -> str:
         return self.fields.get(name, "").strip()
@@ -64,6 +78,7 @@ class Visit:
         waiting = {
             "exceptions": len(self.core.exceptions.requests(state="pending", limit=MAX_COUNTED)),
             "alerts": len(self.core.devices.alerts(limit=MAX_COUNTED)),
+            "destinations": len(self.core.destinations.failing()),
         }
         notice = unquote(self.request.cookies.get(NOTICE_COOKIE, ""))
         status = status_of(error) if error else 200
@@ -110,17 +125,33 @@ async def _fields(request: Request) -> Mapping[str, str]:
 Fields = Annotated[Mapping[str, str], Depends(_fields)]
 
 
-def _viewer(request: Request, fields: Fields) -> Visit:
+def _signed_in(request: Request, fields: Fields) -> Visit:
     core: Core = request.app.state.core
     if not (session := core.access.session(request.cookies.get(SESSION_COOKIE, ""))):
         raise SignedOut("Your session has ended, so nothing was changed.")
-    session.actor.require("viewer")
     if request.method == "POST" and not session.accepts(fields.get("csrf", "")):
         raise Forbidden("This form is not from your present session, so nothing was changed. Load the page again.")
     return Visit(request, core, session, fields)
 
 
+SignedIn = Annotated[Visit, Depends(_signed_in)]
+
+
+def _viewer(visit: SignedIn) -> Visit:
+    if not visit.actor.has("viewer"):
+        raise OnlyEnrols("Your groups let you enrol your own machines, but not read the portal. Ask an admin.")
+    return visit
+
+
 Viewer = Annotated[Visit, Depends(_viewer)]
+
+
+def _approver(visit: Viewer) -> Visit:
+    visit.actor.require("approver")
+    return visit
+
+
+Approver = Annotated[Visit, Depends(_approver)]
 
 
 def _admin(visit: Viewer) -> Visit:
@@ -133,7 +164,8 @@ Admin = Annotated[Visit, Depends(_admin)]
 
 def set_cookie(request: Request, response: Response, name: str, value: str, *, seconds: int | None = None) -> None:
     """Lax, so that a link to a decision works from a chat or a ticket. No GET changes anything."""
-    secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+    addresses = str(request.url), request.headers.get("origin", ""), request.app.state.core.settings.url
+    secure = any(address.startswith("https:") for address in addresses)
     response.set_cookie(name, value, seconds, path=rendering.ROOT, secure=secure, httponly=True, samesite="lax")
 
 

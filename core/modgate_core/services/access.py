@@ -8,17 +8,18 @@ from typing import Literal, get_args
 
 import sqlalchemy as sa
 
-from modgate_core.errors import CoreError, NotFound, RateLimited, Unauthenticated
-from modgate_core.protocol import DEFAULT_GROUP
-from modgate_core.services.audit import Actor, Audit, Role, now
+from modgate_core.errors import Conflict, CoreError, NotFound, Unauthenticated
+from modgate_core.protocol import DEFAULT_GROUP, ORGANISATION
+from modgate_core.services.attempts import Attempts, Refusal
+from modgate_core.services.audit import Actor, Audit, Change, Role, now
 from modgate_core.store.database import Database
-from modgate_core.store.tables import failed_sign_ins, groups, sessions, tokens
+from modgate_core.store.people_tables import people
+from modgate_core.store.tables import groups, sessions, tokens
 
 TOKEN_LIFETIME = timedelta(days=30)
 MAX_TOKEN_LIFETIME = timedelta(days=3650)
 SESSION_LIFETIME = timedelta(hours=12)
 MAX_FAILED_SIGN_INS = 10
-SIGN_IN_WINDOW = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Token:
     created_by: str
     expires: datetime
     revoked: datetime | None
+    owner: str | None = None
+    """The person, or the token from the console, that it was made by, directly or through other tokens."""
 
     @property
     def state(self) -> Literal["active", "expired", "revoked"]:
@@ -52,9 +55,10 @@ _TOKENS = sa.select(*(tokens.c[field.name] for field in fields(Token)))
 
 
 class Access:
-    def __init__(self, database: Database, audit: Audit) -> None:
+    def __init__(self, database: Database, audit: Audit, attempts: Attempts) -> None:
         self._database = database
         self._audit = audit
+        self._attempts = attempts
 
     def create_token(
         self,
@@ -64,21 +68,26 @@ class Access:
         name: str = "",
         lifetime: timedelta = TOKEN_LIFETIME,
         group: str | None = None,
+        token_id: str = "",
     ) -> tuple[Token, str]:
         """The token and its secret, which cannot be had again. `group` is for an enrolment token."""
         if role not in get_args(Role):
-            raise CoreError("A token's role is admin, viewer or enroll.")
+            raise CoreError("A token's role is admin, approver, viewer or enroll.")
         if not timedelta(0) < lifetime <= MAX_TOKEN_LIFETIME:
             raise CoreError(f"A token must expire within {MAX_TOKEN_LIFETIME.days} days.")
         if group and role != "enroll":
             raise CoreError("Only an enrolment token has a group.")
         name = check_name(name.strip() or role)
         group = (group or DEFAULT_GROUP) if role == "enroll" else None
-        token = Token(secrets.token_hex(6), name, role, group, now(), str(actor), now() + lifetime, None)
+        expires, owner = now() + lifetime, actor.id or None
+        token = Token(token_id or secrets.token_hex(6), name, role, group, now(), str(actor), expires, None, owner)
         secret = f"mgt_{secrets.token_urlsafe(32)}"
         with self._audit.change(actor) as change:
-            if group and not change.connection.execute(groups.select().filter_by(name=group)).first():
+            named = groups.select().where(groups.c.name == group, groups.c.name != ORGANISATION)
+            if group and not change.connection.execute(named).first():
                 raise NotFound(f"There is no group {group!r}.")
+            if change.connection.execute(tokens.select().filter_by(id=token.id)).first():
+                raise Conflict(f"This form has already made the token {token.id}. Its secret cannot be shown again.")
             change.connection.execute(tokens.insert(), {**vars(token), "hash": secret_digest(secret)})
             change.record("token.create", token.id, f"{name}: {role}, until {token.expires:%Y-%m-%d %H:%M} UTC")
         return token, secret
@@ -100,23 +109,19 @@ class Access:
         raise Unauthenticated("The token is unknown, expired or revoked. `modgate core token` makes a new one.")
 
     def sign_in(self, secret: str, address: str) -> str:
-        """Trade an admin's or a viewer's token for a session cookie. Raises Unauthenticated, Forbidden, RateLimited."""
-        attempt = self._count_attempt(address)
-        actor = self.authenticate(secret)
-        cookie = secrets.token_urlsafe(32)
-        session = {"hash": secret_digest(cookie), "token": actor.token, "csrf": secrets.token_urlsafe(32)}
+        """Trade a token for a session cookie. Raises Unauthenticated, Refusal and RateLimited."""
+        with self._attempts.counted("token", address, MAX_FAILED_SIGN_INS):
+            if not (actor := self.authenticate(secret)).has("viewer"):
+                raise Refusal(actor, "An enrolment token only lets machines join. It cannot sign in.")
         with self._audit.change(actor, "viewer") as change:
-            change.connection.execute(failed_sign_ins.delete().filter_by(id=attempt))
-            change.connection.execute(sessions.delete().where(sessions.c.expires <= now()))
-            change.connection.execute(sessions.insert(), {**session, "expires": now() + SESSION_LIFETIME})
-            change.record("sign-in", actor.token, f"from {address}")
-        return cookie
+            return open_session(change, address)
 
     def session(self, cookie: str) -> Session | None:
         found = self._database.row(sessions.select().filter_by(hash=secret_digest(cookie)))
-        if found and found.expires > now() and (actor := self._actor(tokens.c.id == found.token)):
-            return Session(actor, found.csrf, found.expires)
-        return None
+        if not found or found.expires <= now():
+            return None
+        actor = self._person(found.person) if found.person else self._actor(tokens.c.id == found.token)
+        return Session(actor, found.csrf, found.expires) if actor else None
 
     def sign_out(self, cookie: str) -> None:
         with self._database.write() as connection:
@@ -125,19 +130,24 @@ class Access:
     def _actor(self, test: sa.ColumnElement[bool]) -> Actor | None:
         row = self._database.row(_TOKENS.where(test))
         if row and (token := Token(*row)).state == "active":
-            return Actor(token.name, token.role, token.id, token.group_name)
+            return Actor(token.name, token.role, token.id, token.group_name, owner=token.owner or "")
         return None
 
-    def _count_attempt(self, address: str) -> int:
-        """An attempt counts as failed until it succeeds, so that many at once gain nothing."""
-        with self._database.write() as connection:
-            recent = failed_sign_ins.c.time.between(now() - SIGN_IN_WINDOW, now() + SIGN_IN_WINDOW)
-            connection.execute(failed_sign_ins.delete().where(~recent))
-            failures = sa.select(sa.func.count()).where(failed_sign_ins.c.address == address)
-            if connection.execute(failures).scalar_one() >= MAX_FAILED_SIGN_INS:
-                raise RateLimited(f"Too many failed sign-ins. Try again in {SIGN_IN_WINDOW.seconds // 60} minutes.")
-            attempt = failed_sign_ins.insert().values(address=address, time=now()).returning(failed_sign_ins.c.id)
-            return int(connection.execute(attempt).scalar_one())
+    def _person(self, person: str) -> Actor | None:
+        row = self._database.row(people.select().filter_by(id=person))
+        return Actor(row.name, row.role, person=person) if row and row.role else None
+
+
+def open_session(change: Change, address: str) -> str:
+    """Sign the change's actor in. Returns the session's cookie."""
+    actor, cookie = change.actor, secrets.token_urlsafe(32)
+    session = {"hash": secret_digest(cookie), "token": actor.token or None, "person": actor.person or None}
+    change.connection.execute(sessions.delete().where(sessions.c.expires <= now()))
+    change.connection.execute(
+        sessions.insert().values(**session, csrf=secrets.token_urlsafe(32), expires=now() + SESSION_LIFETIME)
+    )
+    change.record("sign-in", actor.token or actor.person, f"as {actor.role}, from {address}")
+    return cookie
 
 
 def check_name(name: str) -> str:

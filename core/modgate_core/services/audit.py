@@ -12,7 +12,9 @@ from modgate_core.errors import Forbidden
 from modgate_core.store import tables
 from modgate_core.store.database import Database
 
-Role = Literal["admin", "viewer", "enroll"]
+Role = Literal["admin", "approver", "viewer", "enroll"]
+
+_INCLUDED: dict[Role, tuple[Role, ...]] = {"admin": ("approver", "viewer"), "approver": ("viewer",)}
 
 
 def now() -> datetime:
@@ -27,14 +29,29 @@ class Actor:
     """The id of the token, not its secret."""
     group: str | None = None
     """Where an enrolment token puts a device."""
+    person: str = ""
+    """The id of the person, if they signed in through the provider."""
+    owner: str = ""
+    """For a token, the `id` of whoever made it, unless it was made at the console."""
+
+    @property
+    def id(self) -> str:
+        """Equal for two actors that may be the same human. A token counts as its maker, who has seen its secret."""
+        return self.person or self.owner or self.token
+
+    def has(self, role: Role) -> bool:
+        """An admin may do all that an approver may, and an approver all that a viewer may."""
+        return role == self.role or role in _INCLUDED.get(self.role, ())
 
     def require(self, role: Role) -> None:
-        """An admin may do all that a viewer may. Only an enrolment token enrols."""
-        if self.role != role and (self.role, role) != ("admin", "viewer"):
-            raise Forbidden(f"This needs a token with the role {role}, and this one has {self.role}.")
+        if self.has(role):
+            return
+        if self.person:
+            raise Forbidden(f"This needs the role {role}, which none of your groups has. Ask an admin.")
+        raise Forbidden(f"This needs a token with the role {role}, and this one has {self.role}.")
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.token})" if self.token else self.name
+        return f"{self.name} ({key})" if (key := self.token or self.person) else self.name
 
 
 CONSOLE = Actor("console", "admin")

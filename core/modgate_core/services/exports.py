@@ -11,19 +11,24 @@ import sqlalchemy as sa
 from modgate_core.errors import Conflict
 from modgate_core.services.audit import Actor, Audit, now
 from modgate_core.services.decisions import Decisions, Query, keys_of_run
+from modgate_core.services.decisions import Row as Found
 from modgate_core.services.keys import Keys
+from modgate_core.store.columns import well_formed
 from modgate_core.store.database import Database, Row
 from modgate_core.store.tables import decisions, devices, envelopes, packs, runs, split_key
-from modgate_engine.ledger.ledger import timestamp
-from modgate_engine.statements import ExportEnd, KeptPack, Receipt
+from modgate_engine.evidence.ledger import timestamp
+from modgate_engine.evidence.statements import ExportEnd, KeptPack, Receipt
 from modgate_signing.chain import Link, parse_link
 from modgate_signing.dsse import unverified_payload
 
 PAGE = 200
 CSV_COLUMNS = (
     *("id", "time", "device_name", "device", "host", "session", "tool"),
-    *("effect", "delivered", "rules", "summary", "flag"),
+    *("effect", "delivered", "rules", "summary", "flag", "person", "user", "repository"),
+    *("result", "shadow_rules", "group_name", "revision", "forked", "unchecked"),
 )
+MAX_CELL = 32_000
+"""Characters. A spreadsheet's cell holds 32,767."""
 
 
 class Exports:
@@ -58,17 +63,26 @@ class Exports:
         writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
         writer.writerow(CSV_COLUMNS)
         for row in self._decisions.every(query):
-            cells = vars(row) | {"time": timestamp(row.time), "rules": " ".join(row.rules), "flag": row.flag or ""}
-            writer.writerow([_inert(cells[name]) for name in CSV_COLUMNS])
+            cells = vars(row) | {"time": timestamp(row.time), "rules": " ".join(row.rules)}
+            cells |= {"summary": self._summary(row), "shadow_rules": " ".join(_in_shadow(row))}
+            cells |= {"revision": str(row.revision or ""), "forked": "yes" if row.forked else ""}
+            writer.writerow([_inert(cells[name] or "") for name in CSV_COLUMNS])
             if buffer.tell() > 2**16:
                 yield buffer.getvalue()
                 buffer.seek(0)
                 buffer.truncate()
         yield buffer.getvalue()
 
+    def _summary(self, row: Found) -> str:
+        whole = self._decisions.whole_summary(row)
+        if whole is not None and len(whole) <= MAX_CELL:
+            return well_formed(whole)
+        return well_formed((whole or row.summary)[:MAX_CELL]) + " [cut: the signed export holds the rest]"
+
     def _jsonl(self, device: str, since: datetime | None, until: datetime | None, scope: str) -> Iterator[str]:
         yield self._keys.trust.signed_keyring + "\n"
-        chosen = sa.select(runs, devices.c.name, devices.c.public_key).join(devices).order_by(runs.c.device, runs.c.id)
+        chosen = sa.select(runs, devices.c.name, devices.c.public_key, devices.c.person).join(devices)
+        chosen = chosen.order_by(runs.c.device, runs.c.id)
         receipts, sent = hashlib.sha256(), set[str]()
         for run in self._database.rows(chosen.where(runs.c.device == device) if device else chosen):
             if ends := self._ends(run, since, until):
@@ -81,6 +95,7 @@ class Exports:
                     head=last.head,
                     time=timestamp(now()),
                     flaw=run.flaw,
+                    person=run.person or "",
                 )
                 signed = self._keys.sign(receipt)
                 receipts.update(signed.encode())
@@ -119,6 +134,10 @@ class Exports:
         for digest in digests:
             if row := self._database.row(sa.select(packs.c.content).filter_by(digest=digest)):
                 yield self._keys.sign(KeptPack(pack=row.content)) + "\n"
+
+
+def _in_shadow(row: Found) -> list[str]:
+    return [rule for rule, fate in row.fates.items() if fate == "shadow"]
 
 
 def _inert(cell: str) -> str:

@@ -15,12 +15,15 @@ from modgate_core.errors import Conflict, CoreError, Forbidden, Unauthenticated
 from modgate_core.protocol import DEFAULT_GROUP, Enrolment, Orders, Rejoin, Report, Welcome
 from modgate_core.services.access import check_name, secret_digest
 from modgate_core.services.audit import CORE, Actor, Audit, Change, now
-from modgate_core.services.exceptions import Exceptions
+from modgate_core.services.exceptions import Exceptions, end_requests
 from modgate_core.services.keys import Keys
 from modgate_core.services.policies import IS_CURRENT, Policies
+from modgate_core.services.presence import Presence
+from modgate_core.services.restores import Restores
 from modgate_core.store.database import Database, Row
+from modgate_core.store.placements import place
 from modgate_core.store.tables import devices, exceptions, groups, organisation, revisions
-from modgate_engine.statements import Assignment, Grant
+from modgate_engine.evidence.statements import Assignment, Grant, Refusal
 from modgate_signing.errors import KeyFileError, VerificationError
 from modgate_signing.keyring import verify_statement
 from modgate_signing.keys import PublicKey, key_id, parse_public_key, public_pem
@@ -28,6 +31,10 @@ from modgate_signing.keys import PublicKey, key_id, parse_public_key, public_pem
 
 class UnknownDevice(Unauthenticated):
     code = "unknown-device"
+
+
+class Revoked(Forbidden):
+    code = "revoked"
 
 
 class WrongClock(Unauthenticated):
@@ -44,14 +51,24 @@ class Member:
     group: str
     serial: tuple[int, int]
     bundle: str
-    has_grants: bool
+    has_answers: bool
+    """Whether it may have a grant or a refusal to be told of."""
+    person: str | None = None
+    person_id: str | None = None
+    guard_digest: str | None = None
+    is_retired: bool = False
 
 
+_IS_ANSWERED = (exceptions.c.state == "granted") | (exceptions.c.state == "refused")
 _MEMBER = (
     sa.select(
-        *(devices.c[name] for name in ("id", "name", "public_key", "group_name", "revoked", "left")),
+        *(
+            devices.c[name]
+            for name in ("id", "name", "public_key", "group_name", "revoked", "left", "person", "person_id")
+        ),
+        *(devices.c[name] for name in ("guard_digest", "retired")),
         *(revisions.c[name] for name in ("epoch", "number", "digest")),
-        sa.exists().where(exceptions.c.device == devices.c.id, exceptions.c.state == "granted").label("has_grants"),
+        sa.exists().where(exceptions.c.device == devices.c.id, _IS_ANSWERED).label("has_answers"),
     )
     .select_from(devices.join(groups).join(revisions, IS_CURRENT))
     .where(devices.c.id.in_(sa.bindparam("devices", expanding=True)))
@@ -59,27 +76,30 @@ _MEMBER = (
 
 
 class Fleet:
-    def __init__(self, database: Database, audit: Audit, keys: Keys, policies: Policies, granted: Exceptions) -> None:
+    def __init__(
+        self, database: Database, audit: Audit, keys: Keys, policies: Policies, granted: Exceptions, presence: Presence
+    ) -> None:
         self._database = database
         self._audit = audit
         self._keys = keys
         self._policies = policies
         self._exceptions = granted
+        self._presence = presence
+        self.restores = Restores(database, keys, granted)
         self._reports: dict[str, dict[str, Any]] = {}
         self._flushing = threading.Lock()
 
     def enrol(self, actor: Actor, token: str, enrolment: Enrolment) -> Welcome:
         actor.require("enroll")
-        key, group = _public_key(enrolment.public_key), actor.group or DEFAULT_GROUP
-        try:
-            if verify_statement("enrolment", enrolment.proof, [key]).get("token") != secret_digest(token):
-                raise VerificationError("it is for another token")
-        except VerificationError as error:
-            raise CoreError(f"The proof of the device's key is bad: {error}.") from None
+        key, group = proved_key(token, enrolment), actor.group or DEFAULT_GROUP
         if not self._policies.group(group).revision:
             raise Conflict(f"The group {group!r} has no policy yet. Ask an admin to publish one.")
         with self._audit.change(actor, "enroll") as change:
-            self._admit(change, key, check_name(enrolment.name), group)
+            group = _group_of_seat(change, enrolment.seat) or group
+            self._admit(change, key, check_name(enrolment.name), group, enrolment.short_lived)
+            if enrolment.seat and not enrolment.short_lived:
+                self._presence.note_seat(change, key_id(key), enrolment.seat)
+            _bind(change, key, actor.name, actor.person)
             change.record("device.enroll", key_id(key), f"{enrolment.name}, in {group}")
         return Welcome(root=self._keys.trust.root)
 
@@ -95,13 +115,16 @@ class Fleet:
         with self._audit.change(CORE) as change:
             if not change.connection.execute(devices.select().filter_by(id=assignment.device)).first():
                 self._admit(change, key, assignment.name, group)
+                _bind(change, key, assignment.person, assignment.person_id)
                 change.record("device.rejoin", assignment.device, f"{assignment.name}, in {group}")
 
     def leave(self, member: Member) -> None:
         with self._audit.change(CORE) as change:
             change.connection.execute(devices.update().filter_by(id=member.id).values(left=now()))
+            self._presence.note_leaving(change, member.id)
             change.wake_device(member.id)
             change.record("device.leave", member.id, member.name)
+            end_requests(change, member.id, "The device unenrolled.")
 
     def member(self, device: str) -> Member:
         return in_good_standing(self.standing([device]).get(device))
@@ -118,13 +141,25 @@ class Fleet:
         if abs(moment - time.time()) > protocol.MAX_CLOCK_SKEW_SECONDS:
             raise WrongClock("The request is too old, or the device's clock is far from core's.")
 
+    def is_routine(self, member: Member, report: Report) -> bool:
+        """Whether `report` would touch no database for this one, as it does not for most long polls."""
+        is_guard_as_known = not report.guard or report.guard.digest == member.guard_digest
+        return bool(report.wait) and report.bundle == member.bundle and is_guard_as_known and not member.is_retired
+
     def report(self, member: Member, report: Report) -> Member:
         """Note the device's state. If it holds a bundle that it cannot leave for its group's, issue a higher one."""
-        state = report.model_dump(include={"release", "epoch", "revision", "bundle", "problem"})
+        state = report.model_dump(include={"release", "epoch", "revision", "bundle", "problem", "facts_version"})
+        if member.is_retired:
+            self._presence.note_return(member.id)
+        if report.guard and report.guard.digest != member.guard_digest:
+            self._presence.note_guard(member.id, report.guard)
         self._reports[member.id] = {"device": member.id, "last_contact": now(), **state}
         if not report.wait:
             self.flush_reports()
-        if report.bundle == member.bundle or (report.epoch, report.revision) < member.serial:
+        if report.bundle == member.bundle:
+            return member
+        self.restores.examine(member.id, report.assignment)
+        if (report.epoch, report.revision) < member.serial:
             return member
         # The report alone is not believed, or one device could use up the epochs.
         held = self._assignment(report.assignment, member.id)
@@ -144,7 +179,7 @@ class Fleet:
                     connection.execute(devices.update().where(devices.c.id == sa.bindparam("device")), reports)
 
     def orders(self, member: Member, nonce: str) -> Orders:
-        granted = self._exceptions.requests(state="granted", device=member.id, limit=1000) if member.has_grants else []
+        granted = self._exceptions.in_force(member.id) if member.has_answers else []
         trust, (epoch, revision) = self._keys.trust, member.serial
         assignment = Assignment(
             device=member.id,
@@ -154,10 +189,15 @@ class Fleet:
             revision=revision,
             bundle=member.bundle,
             nonce=nonce,
+            person=member.person or "",
+            person_id=member.person_id or "",
         )
         grants = [self._keys.sign(Grant(device=member.id, exception=request.exception())) for request in granted]
-        tag = hashlib.sha256("\n".join([member.bundle, trust.signed_keyring, *grants]).encode()).hexdigest()
-        return Orders(tag=tag, keyring=trust.signed_keyring, assignment=self._keys.sign(assignment), exceptions=grants)
+        refused = self._exceptions.refusals(member.id) if member.has_answers else []
+        refusals = [self._keys.sign(Refusal.model_validate(request, from_attributes=True)) for request in refused]
+        tag = hashlib.sha256("\n".join([member.bundle, trust.signed_keyring, *grants, *refusals]).encode()).hexdigest()
+        signed = self._keys.sign(assignment)
+        return Orders(tag=tag, keyring=trust.signed_keyring, assignment=signed, exceptions=grants, refusals=refusals)
 
     def changes_since(self, seen: int) -> tuple[int, list[str]]:
         """The count of admin actions on any replica, and the groups and devices that those after `seen` touched."""
@@ -172,14 +212,17 @@ class Fleet:
             )
             return count, list(connection.execute(touched).scalars())
 
-    def _admit(self, change: Change, key: PublicKey, name: str, group: str) -> None:
+    def _admit(self, change: Change, key: PublicKey, name: str, group: str, short_lived: bool = False) -> None:
         old = change.connection.execute(devices.select().filter_by(id=key_id(key))).first()
         if old and old.revoked:
             raise Forbidden("An admin has revoked this device's key, so it cannot enrol again.")
         values = {"name": name, "group_name": group, "enrolled": now(), "left": None, "history": None}
         values |= {"release": "", "epoch": 0, "revision": 0, "bundle": "", "problem": "", "changed": change.number}
+        # A lasting device cannot become short-lived, or that would be a way to go silent without an alert.
+        values |= {"retired": None, "short_lived": short_lived and (not old or bool(old.short_lived))}
         insert = self._database.upsert(devices).values(id=key_id(key), public_key=public_pem(key), **values)
         change.connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
+        place(change.connection, key_id(key), group, now())
 
     def _assignment(self, envelope: str, device: str) -> Assignment | None:
         try:
@@ -192,10 +235,36 @@ class Fleet:
 def in_good_standing(row: Row | None) -> Member:
     if not row:
         raise UnknownDevice("Core does not know this device. Enrol it again.")
-    if row.revoked or row.left:
-        raise Forbidden("An admin has revoked this device." if row.revoked else "This device has unenrolled.")
+    if row.revoked:
+        raise Revoked("An admin has revoked this device.")
+    if row.left:
+        raise Forbidden("This device has unenrolled.")
     key, serial = parse_public_key(row.public_key), (row.epoch, row.number)
-    return Member(row.id, row.name, key, row.group_name, serial, row.digest, row.has_grants)
+    more = row.person, row.person_id, row.guard_digest, bool(row.retired)
+    return Member(row.id, row.name, key, row.group_name, serial, row.digest, row.has_answers, *more)
+
+
+def proved_key(secret: str, enrolment: Enrolment) -> PublicKey:
+    """The device's key, if it has signed the digest of the secret with which it enrols."""
+    key = _public_key(enrolment.public_key)
+    try:
+        if verify_statement("enrolment", enrolment.proof, [key]).get("token") != secret_digest(secret):
+            raise VerificationError("it is for another token")
+    except VerificationError as error:
+        raise CoreError(f"The proof of the device's key is bad: {error}.") from None
+    return key
+
+
+def _group_of_seat(change: Change, seat: str) -> str | None:
+    """A user who comes back stays in their group, or removing an enrolment would be a way out of a strict policy."""
+    query = sa.select(devices.c.group_name).filter_by(seat=seat)
+    return change.connection.execute(query).scalar() if seat else None
+
+
+def _bind(change: Change, key: PublicKey, name: str, person: str) -> None:
+    """Enrolling again with a token keeps the person, or that would be a way to shed one's name."""
+    if person:
+        change.connection.execute(devices.update().filter_by(id=key_id(key)).values(person=name, person_id=person))
 
 
 def claimed_device(header: str) -> str:

@@ -7,16 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from modgate_core.store.describing import searchable, stored_name, targets_of, what_happened
 from modgate_core.store.tables import MAX_SEQUENCE
 from modgate_engine.decisions import Finding, LayerResult, RuleException
-from modgate_engine.records import Record
+from modgate_engine.evidence.records import Record
 from modgate_signing.chain import Link, verify_link
 from modgate_signing.errors import VerificationError
 from modgate_signing.keys import PublicKey
-
-MAX_SUMMARY = 1000
-MAX_NAME = 200
-MAX_RULES = 100
 
 _CHAIN = re.compile("[0-9a-f]{32}")
 _DIGEST = re.compile("[0-9a-f]{64}")
@@ -32,6 +29,11 @@ class Indexed:
     """Columns of `envelopes`."""
     row: dict[str, Any]
     """Columns of `decisions`."""
+    text: str
+    """What a search by text looks in."""
+    base: str
+    """The digest of its base policy, if it has one."""
+    targets: list[tuple[str, str]]
     day: int
     tallies: list[tuple[str, str, str]]
 
@@ -45,21 +47,37 @@ def index(envelope: str, key: PublicKey, received: datetime) -> Indexed:
         time = min(max(datetime.fromisoformat(record.time), _EARLIEST), received).astimezone(UTC)
     except (ValidationError, ValueError, TypeError, OverflowError):
         raise VerificationError("its payload is not a modgate record") from None
-    decision, fates = record.decision, _fates(record)
-    effect = (
-        "action" if record.action else "warn" if decision.effect == "pass" and decision.findings else decision.effect
-    )
-    row = {name: _name(getattr(record, name)) for name in ("host", "session", "tool")}
-    tallies = [("host", row["host"], effect), *(("rule", rule, fate) for rule, fate in fates.items())]
-    found = {"id": record.id, "time": time, "effect": effect, "delivered": record.delivered, "rules": list(fates)}
+    decision = record.decision
+    decided = "warn" if decision.effect == "pass" and decision.findings else decision.effect
+    effect = decided if record.is_call else "action"
+    row = {name: stored_name(getattr(record, name)) for name in ("host", "session", "tool")} | what_happened(record)
+    claims = {"user": record.user, "repository": (decision.facts or {}).get("repository")}
+    row |= {name: stored_name(text) if text and isinstance(text, str) else None for name, text in claims.items()}
+    tallies = _tallies(record, row, effect)
+    found = {"id": record.id, "time": time, "effect": effect, "delivered": record.delivered, "rules": [*row["fates"]]}
     packs = " ".join(layer.digest for layer in decision.layers)
     return Indexed(
         link,
         held={"digest": link.head.digest, "packs": packs, "envelope": envelope},
-        row={**row, **found, "summary": record.summary[:MAX_SUMMARY]},
+        row=row | found,
+        text=searchable(record),
+        base=decision.layers[0].digest if decision.layers else "",
+        targets=targets_of(record),
         day=time.toordinal(),
-        tallies=[] if record.action else tallies,
+        tallies=tallies if record.is_call else [],
     )
+
+
+def _tallies(record: Record, row: dict[str, Any], effect: str) -> list[tuple[str, str, str]]:
+    """`host` and `rule` count what was decided. The other dimensions count what became of the call."""
+    decided = {stored_name(finding.id): finding.effect for finding in reversed(record.decision.findings)}
+    return [
+        ("host", row["host"], effect),
+        *(("rule", rule, decided.get(rule, fate)) for rule, fate in row["fates"].items()),
+        ("result", row["host"], row["result"]),
+        *(("fate", rule, fate) for rule, fate in row["fates"].items()),
+        *([("shadow", "", "shadow")] if row["shadow"] else []),
+    ]
 
 
 def _check_shape(record: Record, predicate: dict[str, Any]) -> None:
@@ -79,21 +97,3 @@ def _check_shape(record: Record, predicate: dict[str, Any]) -> None:
         and all(_DIGEST.fullmatch(layer.digest) for layer in decision.layers)
     ):
         raise ValueError
-
-
-def _fates(record: Record) -> dict[str, str]:
-    """What became of each rule that was raised and not switched off, those in force first."""
-    decision = record.decision
-    fates: dict[str, str] = {}
-    for finding in decision.findings:
-        fates.setdefault(_name(finding.id), finding.effect)
-    for layer in decision.layers:
-        for finding in layer.findings:
-            if (mode := layer.modes.get(finding.id)) != "off":
-                fates.setdefault(_name(finding.id), "shadow" if mode == "shadow" else "excepted")
-    return dict(list(fates.items())[:MAX_RULES])
-
-
-def _name(text: str) -> str:
-    """As the database will hold it, so that two names cannot become one key there."""
-    return text[:MAX_NAME].replace("\0", "\ufffd").encode(errors="replace").decode()

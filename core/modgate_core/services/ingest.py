@@ -13,19 +13,23 @@ from typing import Any
 import sqlalchemy as sa
 
 from modgate_core.errors import Conflict, CoreError, TooLarge
-from modgate_core.protocol import MAX_BATCH_RECORDS, History, Uploaded
+from modgate_core.protocol import MAX_BATCH_RECORDS, History, Shortfall, Uploaded
+from modgate_core.services.announcing import announce_decisions
+from modgate_core.services.approvals import open_approvals
 from modgate_core.services.audit import now
 from modgate_core.services.devices import AlertKind, raise_alert
 from modgate_core.services.fleet import Member
 from modgate_core.services.indexing import Indexed, index
 from modgate_core.services.keys import Keys
+from modgate_core.services.usage import count_targets
 from modgate_core.store import tables
 from modgate_core.store.database import Database
+from modgate_core.store.placements import Placements
 from modgate_core.store.tables import devices, envelopes, packs, record_key, runs, tallies
-from modgate_engine.ledger.ledger import timestamp
-from modgate_engine.records import CHAIN_PREFIX
+from modgate_engine.evidence.ledger import timestamp
+from modgate_engine.evidence.records import CHAIN_PREFIX
+from modgate_engine.evidence.statements import Receipt
 from modgate_engine.rego.pack import Pack
-from modgate_engine.statements import Receipt
 from modgate_signing.chain import Head, Link
 from modgate_signing.errors import VerificationError
 from modgate_signing.keys import public_pem
@@ -53,13 +57,32 @@ class Ingest:
         self._keys = keys
 
     def heads(self, member: Member, history: History) -> list[Head]:
-        """Where each of the device's runs ends. The first call after enrolment also fixes its history."""
+        """Where each of the device's runs ends, oldest run first. The first call also fixes its history."""
         unset = (devices.c.id == member.id) & devices.c.history.is_(None)
         if self._database.row(sa.select(devices.c.id).where(unset)):
             with self._database.write() as connection:
                 connection.execute(devices.update().where(unset).values(history=history.chains))
         query = sa.select(runs.c.chain, runs.c.sequence, runs.c.digest).filter_by(device=member.id)
-        return [Head(*row) for row in self._database.rows(query)]
+        return [Head(*row) for row in self._database.rows(query.order_by(runs.c.id))]
+
+    def note_shortfall(self, member: Member, shortfall: Shortfall) -> None:
+        """A device says that its ledger ends before its newest run does. Any later record would show that anyway."""
+        run = self._database.row(runs.select().filter_by(device=member.id).order_by(runs.c.id.desc()).limit(1))
+        if not run or run.chain != shortfall.chain or shortfall.length >= run.sequence:
+            return
+        name = f"{run.prefix}-{run.sequence}"
+        fate = f"now ends at record {shortfall.length}" if shortfall.length else "is gone or cannot be read"
+        detail = f"Core holds records up to {name}, but the ledger on the device {fate}. Later records may be lost."
+        with self._database.write() as connection:
+            raise_alert(
+                self._database,
+                connection,
+                device=member.id,
+                kind="lost",
+                about=str(run.id),
+                detail=detail,
+                decision=record_key(run.id, run.sequence),
+            )
 
     def missing_packs(self, digests: Sequence[str]) -> list[str]:
         held = self._database.rows(sa.select(packs.c.digest).where(packs.c.digest.in_(digests)))
@@ -90,15 +113,17 @@ class Ingest:
             except VerificationError as error:
                 faults.append(str(error))
         with self._database.write() as connection:
-            # One upload at a time for each device, on any replica.
-            connection.execute(sa.select(devices.c.id).filter_by(id=member.id).with_for_update())
+            # One upload at a time for each device, on any replica. A review can still raise an alert about it.
+            connection.execute(sa.select(devices.c.id).filter_by(id=member.id).with_for_update(key_share=True))
             batch = _Batch(self._database, connection, member)
             last = [batch.place(record) for record in good][-1:]
             for fault in set(faults):
                 about = f"{received.astimezone(UTC):%Y-%m-%d} {fault[:100]}"
                 batch.alert("invalid", about, f"A record was refused: {fault}.")
             batch.store(received)
-            for run in batch.runs:
+            announce_decisions(self._database, connection, member.id, batch.placed)
+            open_approvals(self._database, connection, member.id, batch.placed)
+            for run in reversed(batch.runs):  # Lowest id first, as a review locks them.
                 if run.added:
                     run.receipt = self._keys.sign(_receipt(member, run, received))
                     head = {"sequence": run.head.sequence, "digest": run.head.digest, "receipt": run.receipt}
@@ -137,25 +162,36 @@ class _Batch:
         return run
 
     def alert(self, kind: AlertKind, about: str, detail: str, decision: int | None = None) -> None:
-        device = self._member.id
         raise_alert(
-            self._database, self._connection, device=device, kind=kind, about=about, detail=detail, decision=decision
+            self._database,
+            self._connection,
+            device=self._member.id,
+            kind=kind,
+            about=about,
+            detail=detail,
+            decision=decision,
+            recurs=True,
         )
 
     def store(self, received: datetime) -> None:
-        device = self._member.id
+        device, person = self._member.id, self._member.person
+        self._attribute()
         counts = Counter((record.day, *tally) for _, record in self.placed for tally in record.tallies)
         rows: dict[sa.Table, list[dict[str, Any]]] = {
             envelopes: [{"key": key, "received": received, **record.held} for key, record in self.placed],
-            tables.decisions: [{"key": key, "device": device, **record.row} for key, record in self.placed],
-            tables.decision_rules: [
-                {"key": key, "rule": rule, "time": record.row["time"]}
-                for key, record in self.placed
-                for rule in record.row["rules"]
+            tables.decisions: [
+                {"key": key, "device": device, "person": person, **record.row} for key, record in self.placed
             ],
+            tables.decision_rules: [
+                {"key": key, "rule": rule, "time": record.row["time"], "shadow": fate == "shadow"}
+                for key, record in self.placed
+                for rule, fate in record.row["fates"].items()
+            ],
+            tables.decision_texts: [{"key": key, "text": record.text} for key, record in self.placed],
         }
         for table, values in rows.items():
             self._database.insert_many(self._connection, table, values)
+        count_targets(self._database, self._connection, [record for _, record in self.placed])
         if counts:
             insert = self._database.upsert(tallies)
             total = {"total": tallies.c.total + insert.excluded.total}
@@ -164,6 +200,16 @@ class _Batch:
             self._connection.execute(
                 insert.on_conflict_do_update(index_elements=tallies.primary_key, set_=total), added
             )
+
+    def _attribute(self) -> None:
+        """Give each new record its group and revision. No revision bound a record from before enrolment."""
+        device = self._member.id
+        placements = Placements(self._connection, device, {record.base for _, record in self.placed})
+        history = self._connection.execute(sa.select(devices.c.history).filter_by(id=device)).scalar_one() or {}
+        for _, record in self.placed:
+            head = record.link.head
+            found = placements.of(record.base if head.sequence > history.get(head.chain, 0) else "", record.row["time"])
+            record.row.update(group_name=found.group, revision=found.revision)
 
     def _holds(self, run: _Run, place: Head) -> bool:
         if not run.start.sequence < place.sequence <= run.head.sequence:
@@ -180,7 +226,8 @@ class _Batch:
             raise Conflict(f"This device's evidence has broken off {MAX_RUNS} times. Enrol it again with a new key.")
         start = link.follows
         overlaps = any(run.start.sequence <= start.sequence <= run.head.sequence for run in of_chain)
-        flaw: AlertKind | None = "fork" if overlaps else "gap" if start.sequence else None
+        replaces_a_chain = any(run.head.chain != start.chain for run in self.runs)
+        flaw: AlertKind | None = "fork" if overlaps else "gap" if start.sequence or replaces_a_chain else None
         values = {"device": self._member.id, "chain": start.chain, "prefix": start.chain[:CHAIN_PREFIX]}
         values |= {"flaw": flaw or "", "receipt": ""}
         places = dict.fromkeys(("start_sequence", "pruned", "replayed", "sequence"), start.sequence)
@@ -191,10 +238,12 @@ class _Batch:
         if flaw == "fork":
             detail = f"Record {name} does not follow what core has countersigned: the ledger was rewritten or copied."
             self.alert(flaw, str(run.id), detail, key)
-        elif flaw:
+        elif start.sequence:
             held = max((old.head.sequence for old in of_chain if old.head.sequence < start.sequence), default=0)
-            self.alert(flaw, str(run.id), f"Records {held + 1} to {start.sequence}, before {name}, never arrived.", key)
-        elif any(old.head.chain != start.chain for old in self.runs):
+            self.alert(
+                "gap", str(run.id), f"Records {held + 1} to {start.sequence}, before {name}, never arrived.", key
+            )
+        elif flaw:
             detail = f"A new chain starts at {name}: the ledger before it was damaged or removed, and may be cut short."
             self.alert("gap", str(run.id), detail, key)
         return run
@@ -209,4 +258,5 @@ def _receipt(member: Member, run: _Run, time: datetime) -> Receipt:
         head=run.head,
         time=timestamp(time),
         flaw=run.flaw,
+        person=member.person or "",
     )

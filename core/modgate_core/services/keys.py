@@ -11,8 +11,8 @@ from modgate_core.errors import CoreError, KeyOffline
 from modgate_core.services.audit import Change
 from modgate_core.store.database import Database
 from modgate_core.store.tables import organisation
+from modgate_engine.evidence.statements import Statement
 from modgate_engine.files import write_atomically
-from modgate_engine.statements import Statement
 from modgate_signing.keyring import ROLES, Keyring, Role
 from modgate_signing.keys import PrivateKey, key_id, load_key, load_or_create_key, parse_public_key, public_pem
 

@@ -6,18 +6,18 @@ from typing import Any
 
 from modgate_core.errors import CoreError
 from modgate_core.services.policies import Policies
-from modgate_engine.bundles import Source
-from modgate_engine.contained import ContainedGate, compile_apart
 from modgate_engine.decisions import Decision
 from modgate_engine.events import Event
 from modgate_engine.facts import StaticWorkspace, facts_schema
-from modgate_engine.facts.document import plain
+from modgate_engine.facts.plain import plain
+from modgate_engine.facts.versions import neutral
+from modgate_engine.gate.contained import ContainedGate, compile_apart
+from modgate_engine.rego.pack import Pack
 
 MAX_GATES = 4
 HOME = "/home/dev"
 PROJECT = "/home/dev/project"
 
-_BLANK: dict[str, Any] = {"string": "", "boolean": False, "integer": 0, "array": [], "object": {}}
 _TYPES = {"string": str, "boolean": bool, "integer": int, "array": list, "object": dict}
 
 
@@ -27,11 +27,11 @@ class Trials:
         self._lock = threading.Lock()
         self._gates: dict[str, ContainedGate] = {}
 
-    def command(self, policy: str | Source, command: str, *, cwd: str = PROJECT, branch: str = "") -> Decision:
-        """Decide a shell command by a group's policy or by an unpublished source, which may raise PolicyError."""
+    def command(self, policy: str | Pack, command: str, *, cwd: str = PROJECT, branch: str = "") -> Decision:
+        """Decide a shell command by a group's policy or by an unpublished pack, which may raise PolicyError."""
         return self.call(policy, Event("Bash", {"command": command}, cwd=cwd), branch=branch)
 
-    def call(self, policy: str | Source, event: Event, *, home: str = HOME, branch: str = "") -> Decision:
+    def call(self, policy: str | Pack, event: Event, *, home: str = HOME, branch: str = "") -> Decision:
         return self._gate(policy).decide(event, StaticWorkspace(home, event.cwd, branch=branch))
 
     def facts(self, group: str, document: Mapping[str, Any]) -> Decision:
@@ -44,16 +44,16 @@ class Trials:
             while self._gates:
                 self._gates.popitem()[1].close()
 
-    def _gate(self, policy: str | Source) -> ContainedGate:
-        digest = self._policies.revision(policy).pack if isinstance(policy, str) else policy.pack().digest
+    def _gate(self, policy: str | Pack) -> ContainedGate:
+        digest = self._policies.revision(policy).pack if isinstance(policy, str) else policy.digest
         with self._lock:
             if gate := self._gates.pop(digest, None):
                 return self._gates.setdefault(digest, gate)
         if isinstance(policy, str):
             pack = self._policies.content(policy).pack
         else:
-            compile_apart(pack := policy.pack())
-        made = ContainedGate(pack)
+            compile_apart(pack := policy)
+        made = ContainedGate(pack, check=False)
         with self._lock:
             if (gate := self._gates.setdefault(pack.digest, made)) is not made:
                 made.close()
@@ -74,8 +74,7 @@ def _completed(value: Any, schema: Mapping[str, Any], place: str) -> Any:
         if unknown := sorted(value.keys() - known.keys()):
             raise CoreError(f"{place} has no fact {unknown[0][:80]!r}. It has: {', '.join(known)}.")
         return {
-            name: _completed(value.get(name, _BLANK[part["type"]]), part, f"{place}.{name}")
-            for name, part in known.items()
+            name: _completed(value.get(name, neutral(part)), part, f"{place}.{name}") for name, part in known.items()
         }
     if isinstance(value, dict):
         others = schema["additionalProperties"]

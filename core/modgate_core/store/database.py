@@ -59,6 +59,11 @@ class Database:
     def upsert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
+    def holds(self, column: sa.ColumnElement[str], text: str) -> sa.ColumnElement[bool]:
+        """Whether the text is part of the column's. Unlike LIKE, this has no wildcards and no limit on length."""
+        position = sa.func.instr if self.is_sqlite else sa.func.strpos
+        return position(column, sa.literal(text, column.type)) > 0
+
     def insert_many(self, connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         """On PostgreSQL by COPY, which is much quicker than that many INSERTs."""
         if not rows:
@@ -116,8 +121,8 @@ def _sqlite(path: Path) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
-        # FULL, because a receipt or a revocation must outlive a power cut.
-        connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        # FULL, because a receipt or a revocation must outlive a power cut. On macOS that also takes `fullfsync`.
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")
 
     @sa.event.listens_for(engine, "first_connect")
     def use_wal(connection: Any, _: object) -> None:

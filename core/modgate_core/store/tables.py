@@ -1,215 +1,200 @@
-"""The schema. A change here needs a migration; a test compares the two."""
-
-import json
-from datetime import UTC, datetime, timedelta
-from typing import Any
+"""The main tables. A change to any table needs a migration, and a test compares the two."""
 
 import sqlalchemy as sa
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
-
-
-def milliseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MILLISECOND
-
-
-def from_milliseconds(count: int) -> datetime:
-    return _EPOCH + count * _MILLISECOND
-
-
-class Moment(sa.TypeDecorator[datetime]):
-    """Milliseconds since 1970, which both databases compare alike."""
-
-    impl = sa.BigInteger
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
-        return None if value is None else milliseconds(value)
-
-    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
-        return None if value is None else from_milliseconds(value)
-
-
-class Words(sa.TypeDecorator[str]):
-    """Text from outside. PostgreSQL refuses NUL, and both databases refuse half a surrogate pair."""
-
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
-
-
-class Json(sa.TypeDecorator[Any]):
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else json.dumps(value)
-
-    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
-
-
-Key = sa.BigInteger().with_variant(sa.Integer, "sqlite")  # Only INTEGER is SQLite's own row id.
-metadata = sa.MetaData()
-
-
-def _column(name: str, kind: Any, *more: Any, nullable: bool = False, **options: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, *more, nullable=nullable, **options)
-
+from modgate_core.store.columns import Json, Key, Moment, Words, column, metadata
 
 organisation = sa.Table(
     "organisation",
     metadata,
-    _column("id", sa.Integer, primary_key=True, autoincrement=False),
-    _column("root", sa.Text),
-    _column("keyring", sa.Text),
+    column("id", sa.Integer, primary_key=True, autoincrement=False),
+    column("root", sa.Text),
+    column("keyring", sa.Text),
     # Counts admin actions. Raising it is the lock that puts them in one order, and tells replicas to look.
-    _column("changes", sa.BigInteger),
+    column("changes", sa.BigInteger),
+    column("keep_days", sa.Integer, nullable=True),
+    column("silent_hours", sa.Integer, nullable=True),
 )
 tokens = sa.Table(
     "tokens",
     metadata,
-    _column("id", Words, primary_key=True),
-    _column("hash", sa.Text, unique=True),
-    _column("name", Words),
-    _column("role", Words),
-    _column("group_name", Words, nullable=True),
-    _column("created", Moment),
-    _column("created_by", Words),
-    _column("expires", Moment),
-    _column("revoked", Moment, nullable=True),
+    column("id", Words, primary_key=True),
+    column("hash", sa.Text, unique=True),
+    column("name", Words),
+    column("role", Words),
+    column("group_name", Words, nullable=True),
+    column("created", Moment),
+    column("created_by", Words),
+    column("expires", Moment),
+    column("revoked", Moment, nullable=True),
+    column("owner", Words, nullable=True),  # The `Actor.id` of its maker. Null if it was made at the console.
 )
 sessions = sa.Table(
     "sessions",
     metadata,
-    _column("hash", sa.Text, primary_key=True),
-    _column("token", Words, sa.ForeignKey("tokens.id")),
-    _column("csrf", sa.Text),
-    _column("expires", Moment),
+    column("hash", sa.Text, primary_key=True),
+    column("token", Words, sa.ForeignKey("tokens.id"), nullable=True),
+    column("person", Words, nullable=True),  # A session has either a token or a person.
+    column("csrf", sa.Text),
+    column("expires", Moment),
 )
 failed_sign_ins = sa.Table(
     "failed_sign_ins",
     metadata,
-    _column("id", Key, primary_key=True),
-    _column("address", Words, index=True),
-    _column("time", Moment),
+    column("id", Key, primary_key=True),
+    column("address", Words, index=True),
+    column("time", Moment),
 )
 audit = sa.Table(
     "audit",
     metadata,
-    _column("id", Key, primary_key=True),
-    _column("time", Moment),
-    _column("actor", Words),
-    _column("action", Words),
-    _column("subject", Words),
-    _column("detail", Words),
+    column("id", Key, primary_key=True),
+    column("time", Moment),
+    column("actor", Words),
+    column("action", Words),
+    column("subject", Words),
+    column("detail", Words),
 )
 groups = sa.Table(
     "groups",
     metadata,
-    _column("name", Words, primary_key=True),
-    _column("epoch", sa.Integer),  # Of the next bundle.
-    _column("revision", sa.Integer),  # Of the current bundle; 0 while there is none.
-    _column("changed", sa.BigInteger),
+    column("name", Words, primary_key=True),
+    column("epoch", sa.Integer),  # Of the next bundle.
+    column("revision", sa.Integer),  # Of the current bundle; 0 while there is none.
+    column("changed", sa.BigInteger),
 )
 revisions = sa.Table(
     "revisions",
     metadata,
-    _column("group_name", Words, sa.ForeignKey("groups.name"), primary_key=True),
-    _column("number", Key, primary_key=True, autoincrement=False),
-    _column("epoch", sa.Integer),
-    _column("kind", Words),
-    _column("message", Words),
-    _column("author", Words),
-    _column("created", Moment),
-    _column("pack", Words, index=True),
-    _column("digest", Words),
-    _column("include_default", sa.Boolean),
-    _column("mods", Json),
-    _column("files", Json),
-    _column("bundle", sa.LargeBinary),
+    column("group_name", Words, sa.ForeignKey("groups.name"), primary_key=True),
+    column("number", Key, primary_key=True, autoincrement=False),
+    column("epoch", sa.Integer),
+    column("kind", Words),
+    column("message", Words),
+    column("author", Words),
+    column("created", Moment),
+    column("pack", Words, index=True),
+    column("digest", Words),
+    column("include_default", sa.Boolean),
+    column("mods", Json),
+    column("files", Json),
+    column("bundle", sa.LargeBinary),
+    # Where the organisation's policy is joined in: its revision, and the digest of the group's pack before that.
+    column("inherits", sa.Integer, nullable=True),
+    column("own_pack", Words, nullable=True),
 )
 drafts = sa.Table(
     "drafts",
     metadata,
-    _column("group_name", Words, sa.ForeignKey("groups.name"), primary_key=True),
-    _column("based_on", sa.Integer),
-    _column("message", Words),
-    _column("author", Words),
-    _column("saved", Moment),
-    _column("staged", sa.Boolean),
-    _column("source", sa.Text),
+    column("group_name", Words, sa.ForeignKey("groups.name"), primary_key=True),
+    column("based_on", sa.Integer),
+    column("message", Words),
+    column("author", Words),
+    column("author_id", Words, nullable=True),
+    column("saved", Moment),
+    column("staged", sa.Boolean),
+    column("source", sa.Text),
 )
 packs = sa.Table(
     "packs",
     metadata,
-    _column("digest", Words, primary_key=True),
-    _column("device", Words, nullable=True, index=True),
-    _column("content", sa.Text),
+    column("digest", Words, primary_key=True),
+    column("device", Words, nullable=True, index=True),
+    column("content", sa.Text),
 )
 devices = sa.Table(
     "devices",
     metadata,
-    _column("id", Words, primary_key=True),
-    _column("public_key", sa.Text),
-    _column("name", Words),
-    _column("group_name", Words, sa.ForeignKey("groups.name")),
-    _column("enrolled", Moment),
-    _column("revoked", Moment, nullable=True),
-    _column("left", Moment, nullable=True),
-    _column("last_contact", Moment, nullable=True),
-    _column("release", Words),
-    _column("epoch", sa.Integer),
-    _column("revision", sa.Integer),
-    _column("bundle", Words),
-    _column("problem", Words),
-    _column("history", Json, nullable=True),  # Each chain's length when the device enrolled.
-    _column("changed", sa.BigInteger, index=True),
+    column("id", Words, primary_key=True),
+    column("public_key", sa.Text),
+    column("name", Words),
+    column("group_name", Words, sa.ForeignKey("groups.name")),
+    column("enrolled", Moment),
+    column("revoked", Moment, nullable=True),
+    column("left", Moment, nullable=True),
+    column("last_contact", Moment, nullable=True),
+    column("release", Words),
+    column("epoch", sa.Integer),
+    column("revision", sa.Integer),
+    column("bundle", Words),
+    column("problem", Words),
+    column("history", Json, nullable=True),  # Each chain's length when the device enrolled.
+    column("forgotten", Moment, nullable=True),  # When it last proved that core had lost a bundle or grant of its.
+    column("changed", sa.BigInteger, index=True),
+    column("person", Words, nullable=True),
+    column("person_id", Words, nullable=True, index=True),
+    column("facts_version", sa.Integer, nullable=True),
+    column("guard", Json, nullable=True),  # Its last `GuardState`.
+    column("guard_digest", Words, nullable=True),
+    column("seat", Words, nullable=True, index=True),
+    column("short_lived", sa.Boolean, nullable=True),
+    column("retired", Moment, nullable=True),
+)
+# The groups that each device has been in, oldest first.
+placements = sa.Table(
+    "placements",
+    metadata,
+    column("id", Key, primary_key=True),
+    column("device", Words, sa.ForeignKey("devices.id"), index=True),
+    column("group_name", Words),
+    column("since", Moment),
 )
 # A run is an unbroken stretch of one chain. A gap or a fork starts another.
 runs = sa.Table(
     "runs",
     metadata,
-    _column("id", sa.Integer, primary_key=True),
-    _column("device", Words, sa.ForeignKey("devices.id"), index=True),
-    _column("chain", Words),
-    _column("prefix", Words, index=True),
-    _column("flaw", Words),
-    _column("start_sequence", sa.BigInteger),
-    _column("start_digest", Words, nullable=True),
-    _column("pruned", sa.BigInteger),
-    _column("replayed", sa.BigInteger),
-    _column("sequence", sa.BigInteger),
-    _column("digest", Words, nullable=True),
-    _column("receipt", sa.Text),
+    column("id", sa.Integer, primary_key=True),
+    column("device", Words, sa.ForeignKey("devices.id"), index=True),
+    column("chain", Words),
+    column("prefix", Words, index=True),
+    column("flaw", Words),
+    column("start_sequence", sa.BigInteger),
+    column("start_digest", Words, nullable=True),
+    column("pruned", sa.BigInteger),
+    column("replayed", sa.BigInteger),
+    column("sequence", sa.BigInteger),
+    column("digest", Words, nullable=True),
+    column("receipt", sa.Text),
+    column("held_until", Moment, nullable=True),  # Until then, one replica is deciding its records again.
 )
-# The envelope is the record. `decisions` and `decision_rules` only find it, and are kept narrow to be quick to scan.
+# The envelope is the record. The three tables after it only find it, and are kept narrow to be quick to scan.
 envelopes = sa.Table(
     "envelopes",
     metadata,
-    _column("key", Key, primary_key=True, autoincrement=False),
-    _column("received", Moment),
-    _column("digest", sa.Text),
-    _column("packs", sa.Text),
-    _column("envelope", sa.Text),
+    column("key", Key, primary_key=True, autoincrement=False),
+    column("received", Moment),
+    column("digest", sa.Text),
+    column("packs", sa.Text),
+    column("envelope", sa.Text),
 )
 decisions = sa.Table(
     "decisions",
     metadata,
-    _column("key", Key, primary_key=True, autoincrement=False),
-    _column("time", Moment),
-    *(_column(name, Words) for name in ("id", "device", "host", "session", "tool", "effect", "delivered")),
-    _column("rules", Json),
-    _column("summary", Words),
-    _column("flag", Words, nullable=True),
-    sa.Index("decisions_by_time", "time", "key"),
+    column("key", Key, primary_key=True, autoincrement=False),
+    column("time", Moment),
+    *(column(name, Words) for name in ("id", "device", "host", "session", "tool", "effect", "delivered")),
+    column("rules", Json),
+    column("summary", Words),
+    column("flag", Words, nullable=True),
+    *(column(name, Words, nullable=True) for name in ("person", "user", "repository")),
     *(
-        sa.Index(f"decisions_by_{name}", name, "time", "key")
-        for name in ("device", "host", "session", "tool", "effect")
+        sa.Index(f"decisions_by_{name}", name, "time", "key", sqlite_where=is_known, postgresql_where=is_known)
+        for name in ("person", "repository")
+        for is_known in [sa.text(f"{name} IS NOT NULL")]
     ),
+    column("unchecked", Words, nullable=True),
+    column("result", Words, server_default=""),
+    column("fates", Json, server_default="{}"),
+    column("shadow", sa.Boolean, server_default=sa.false()),
+    column("is_cut", sa.Boolean, server_default=sa.false()),
+    column("group_name", Words, server_default=""),
+    column("revision", sa.Integer, nullable=True),
+    sa.Index("decisions_by_time", "time", "key"),
+    sa.Index("decisions_by_session_in_chain", "session", "key"),
+    sa.Index("decisions_by_result", "result", "time", "key"),
+    sa.Index("decisions_by_group", "group_name", "time", "key"),
+    sa.Index("decisions_by_shadow", "shadow", "time", "key"),
+    *(sa.Index(f"decisions_by_{name}", name, "time", "key") for name in ("device", "host", "tool", "effect")),
     sa.Index(
         "decisions_flagged",
         "time",
@@ -221,48 +206,72 @@ decisions = sa.Table(
 decision_rules = sa.Table(
     "decision_rules",
     metadata,
-    _column("key", sa.BigInteger, primary_key=True, autoincrement=False),
-    _column("rule", Words, primary_key=True),
-    _column("time", Moment),
+    column("key", sa.BigInteger, primary_key=True, autoincrement=False),
+    column("rule", Words, primary_key=True),
+    column("time", Moment),
+    column("shadow", sa.Boolean, server_default=sa.false()),
     sa.Index("decision_rules_by_rule", "rule", "time", "key"),
 )
+decision_texts = sa.Table(
+    "decision_texts",
+    metadata,
+    column("key", Key, primary_key=True, autoincrement=False),
+    column("text", Words),
+)
+RECORD_TABLES = (decision_texts, decision_rules, decisions, envelopes)
+"""All that hold rows under a record's key."""
 tallies = sa.Table(
     "tallies",
     metadata,
-    _column("day", sa.Integer, primary_key=True, autoincrement=False),
-    *(_column(name, Words, primary_key=True) for name in ("dimension", "name", "effect")),
-    _column("total", sa.BigInteger),
+    column("day", sa.Integer, primary_key=True, autoincrement=False),
+    *(column(name, Words, primary_key=True) for name in ("dimension", "name", "effect")),
+    column("total", sa.BigInteger),
+)
+# What calls have reached, by the list of the controls that could name it, such as `network.allow`.
+targets = sa.Table(
+    "targets",
+    metadata,
+    column("list", Words, primary_key=True),
+    column("day", sa.Integer, primary_key=True, autoincrement=False),
+    *(column(name, Words, primary_key=True) for name in ("group_name", "name")),
+    *(column(name, sa.BigInteger) for name in ("calls", "denied")),
 )
 alerts = sa.Table(
     "alerts",
     metadata,
-    _column("id", Key, primary_key=True),
-    _column("time", Moment),
-    _column("device", Words, sa.ForeignKey("devices.id")),
-    _column("kind", Words),
-    _column("about", Words),
-    _column("detail", Words),
-    _column("decision", sa.BigInteger, nullable=True),
-    _column("dismissed", Moment, nullable=True),
+    column("id", Key, primary_key=True),
+    column("time", Moment),
+    column("device", Words, sa.ForeignKey("devices.id")),
+    column("kind", Words),
+    column("about", Words),
+    column("detail", Words),
+    column("decision", sa.BigInteger, nullable=True),
+    column("dismissed", Moment, nullable=True),
     sa.UniqueConstraint("device", "kind", "about", name="alerts_once"),
 )
 exceptions = sa.Table(
     "exceptions",
     metadata,
-    _column("id", Key, primary_key=True),
-    _column("device", Words, sa.ForeignKey("devices.id"), index=True),
-    _column("decision", Words),
-    _column("decision_key", sa.BigInteger),
-    _column("summary", Words),
-    _column("rules", Json),
-    _column("fingerprint", Words),
-    _column("reason", Words),
-    _column("seconds", sa.Integer),
-    _column("requested", Moment),
-    _column("state", Words),
-    _column("answered_by", Words),
-    _column("note", Words),
-    _column("expires", Moment, nullable=True),
+    column("id", Key, primary_key=True),
+    column("device", Words, sa.ForeignKey("devices.id"), index=True),
+    column("decision", Words),
+    column("decision_key", sa.BigInteger),
+    column("summary", Words),
+    column("rules", Json),
+    column("fingerprint", Words),
+    column("reason", Words),
+    column("seconds", sa.Integer),
+    column("requested", Moment),
+    column("state", Words),
+    column("answered_by", Words),
+    column("note", Words),
+    column("expires", Moment, nullable=True),
+    column("scope", Json, nullable=True),
+    column("kind", Words, server_default="exception"),
+    column("cwd", Words, server_default=""),
+    *(column(name, Words, nullable=True) for name in ("person", "person_id", "first_granted_by", "first_granted_id")),
+    column("taken_by", Words, nullable=True),  # For an approval: the waiting decision that core handed it to,
+    column("spent_on", Words, nullable=True),  # and the one call that may then have used it.
 )
 
 SEQUENCE_BITS = 36

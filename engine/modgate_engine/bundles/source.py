@@ -1,6 +1,8 @@
 """What an author publishes: a pack's files and, under `mods/`, the organisation's mods."""
 
+import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +15,15 @@ from modgate_engine.errors import PolicyError
 from modgate_engine.rego.pack import MAX_BYTES, MAX_FILES, SUFFIXES, Pack
 
 SETTINGS_FILE = "bundle.toml"
+_ALLOWED_MODS = "modgate_allowed_mods"
+"""Where the list lies in the pack's data. It travels there so that a device of an earlier release takes the bundle."""
+_ALLOWED_ENTRY = re.compile(r"[^\s@]+(@[0-9a-f]{12,64})?")
+
+
+def allowed_mods(pack: Pack) -> list[str] | None:
+    """The only mods that may load besides the bundle's own, each `NAME` or `NAME@DIGEST`. None if any may."""
+    listed = pack.data.get(_ALLOWED_MODS)
+    return list(map(str, listed["mods"])) if listed else None
 
 
 class Source(BaseModel):
@@ -41,7 +52,9 @@ class Source(BaseModel):
                 raise PolicyError(str(error)) from None
             if not name.lower().endswith(SUFFIXES):
                 raise PolicyError(f"{name}:1: a policy file's name ends in one of {', '.join(SUFFIXES)}")
-        own = Pack.of(self.files)
+        allowed = self._settings().get("allowed_mods")
+        made = {} if allowed is None else {f"{_ALLOWED_MODS}/data.json": json.dumps({"mods": allowed})}
+        own = Pack.of(self.files | made)
         return own.with_default() if self.include_default else own
 
     def content(self) -> Content:
@@ -49,14 +62,23 @@ class Source(BaseModel):
         mods = {name: mod.model_copy(update={"required": name in required}) for name, mod in self.mods.items()}
         return Content(pack, mods)
 
-    def _required(self) -> list[str]:
+    def _settings(self) -> dict[str, list[str]]:
         try:
             settings = tomllib.loads(self.files.get(SETTINGS_FILE, "").removeprefix("\ufeff"))
         except tomllib.TOMLDecodeError as error:
             raise PolicyError(f"{SETTINGS_FILE}:1: is not TOML: {error}") from None
-        required = settings.pop("required_mods", [])
-        if settings or not isinstance(required, list):
-            raise PolicyError(f'{SETTINGS_FILE}:1: its only setting is `required_mods = ["NAME", ...]`')
+        for key, names in settings.items():
+            if key not in ("required_mods", "allowed_mods") or not isinstance(names, list):
+                raise PolicyError(
+                    f'{SETTINGS_FILE}:1: its only settings are `required_mods` and `allowed_mods`, each ["NAME", ...]'
+                )
+        for entry in settings.get("allowed_mods", ()):
+            if not isinstance(entry, str) or not _ALLOWED_ENTRY.fullmatch(entry):
+                raise PolicyError(f"{SETTINGS_FILE}:1: allows {entry!r}, which is neither NAME nor NAME@DIGEST")
+        return settings
+
+    def _required(self) -> list[str]:
+        required = self._settings().get("required_mods", [])
         for name in required:
             if not isinstance(name, str) or name not in self.mods:
                 raise PolicyError(f"{SETTINGS_FILE}:1: requires {name!r}, but there is no mod in mods/{name}")

@@ -11,6 +11,12 @@ EXPORTS = 16  # the latest exported variables that are shown with each command
 KEPT_PAST_A_LIMIT = 64  # entries of each list that still explain a refusal
 SCRIPT_BYTES = 128_000
 CODE_CHARACTERS = 2_000_000
+PATH = 4_096
+SURVEY_SECONDS = 4.0  # for looking at what a call would lose; after that it is unknown
+SURVEYED_FILES = 20_000  # that git does not hold, in all that one call would lose
+CLAIMED_REPOSITORY_FILES = 10_000  # in a larger repository, what a formatter changes is neither copied nor owned
+COMPARED_BYTES = 8_000_000
+LISTED_ARCHIVE_BYTES = 200_000_000
 TEXT = 1_000  # characters of one string in the document
 
 

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from modgate_engine.facts.model import File
-from modgate_engine.facts.workspace import Workspace
+from modgate_engine.facts.workspace import DiskWorkspace, Workspace
 
 _TEMPORARY = ("/tmp/", "/var/tmp/", "/dev/shm/", "/var/folders/")
 _MACOS_PRIVATE = re.compile(r"^/private(?=/(?:etc|var|tmp)\b)")
-_OTHER_HOME = re.compile(r"^/(?:root|(?:home|Users)/[^/]+)(?=/|$)")
+_OTHER_HOME = re.compile(r"^/(?:root|(?:home|(?:(?:mnt/|cygdrive/)?[a-z]/)?Users)/[^/]+)(?=/|$)")
 _WORST_FIRST = ("changed", "untracked")
 
 
@@ -20,13 +20,16 @@ def within(path: str, folder: str) -> bool:
 
 
 def zone(file: File, workspace: Workspace) -> str:
-    path = file.path
+    return zone_of(file.path, workspace, is_local=file.place == "local")
+
+
+def zone_of(path: str, workspace: Workspace, *, is_local: bool = True) -> str:
     if not path.startswith("/"):
         return "unknown"
-    if file.place == "local":
-        if any(within(path, folder) for folder in workspace.guarded):
+    if is_local:
+        if path.startswith(workspace.guarded) and any(within(path, folder) for folder in workspace.guarded):
             return "guarded"
-        if _in_project(path, workspace):
+        if _working_tree(path, workspace):
             return "project"
     if _in_home(path, workspace):
         return "home"
@@ -35,8 +38,8 @@ def zone(file: File, workspace: Workspace) -> str:
 
 def short(path: str, workspace: Workspace) -> str:
     """The form that tables match: `./` in the project, `~/` in anyone's home, in lower case, ending in `/`."""
-    if _in_project(path, workspace):
-        path = f".{path[len(workspace.root) :]}"
+    if root := _working_tree(path, workspace):
+        path = f".{path[len(root) :]}"
     elif _in_home(path, workspace):
         path = f"~{path[len(workspace.home) :]}"
     else:
@@ -44,9 +47,14 @@ def short(path: str, workspace: Workspace) -> str:
     return f"{path.lower().rstrip('/')}/"
 
 
-def _in_project(path: str, workspace: Workspace) -> bool:
+def _working_tree(path: str, workspace: Workspace) -> str:
+    """The project's root, or that of another of its worktrees, if the path lies there."""
+    root = workspace.root
+    if not f"{path}/".startswith(f"{root}/"):
+        others = workspace.worktrees if isinstance(workspace, DiskWorkspace) else ()
+        root = next((other for other in others if within(path, other)), "")
     # An agent started in the home or above it has no project to be free in.
-    return within(path, workspace.root) and not within(workspace.home, workspace.root)
+    return "" if f"{workspace.home}/".startswith(f"{root}/") or root == "/" else root
 
 
 def _in_home(path: str, workspace: Workspace) -> bool:
@@ -68,11 +76,11 @@ def holds(file: File, workspace: Workspace) -> list[str]:
     )
 
 
-def states(files: list[File], workspace: Workspace) -> dict[File, str]:
-    """What would be lost with each file that is deleted or overwritten. git is asked at most once."""
+def states(zones: Mapping[File, str], workspace: Workspace, surveyed: Mapping[File, str]) -> dict[File, str]:
+    """What is at each path that is deleted or overwritten. `surveyed` has git's states, as far as they were read."""
     found: dict[File, str] = {}
     asked = []
-    for file in files:
+    for file, its_zone in zones.items():
         if file.access == "read" or file.how in ("append", "edit", "create", "mode", "link"):
             continue
         if file.place != "local" or not file.known:
@@ -81,8 +89,11 @@ def states(files: list[File], workspace: Workspace) -> dict[File, str]:
         exists = workspace.exists(_fixed_part(file))
         if file.fresh or exists is False:
             found[file] = "missing"
-        elif zone(file, workspace) == "project" and (file.access == "delete" or file.how == "empty"):
-            asked.append(file)
+        elif its_zone == "project" and (file.access == "delete" or file.how == "empty"):
+            if isinstance(workspace, DiskWorkspace):
+                found[file] = surveyed.get(file, "committed" if "/.git/" in file.path else "unknown")
+            else:
+                asked.append(file)
         else:
             found[file] = "present" if exists else "unknown"
     if asked:

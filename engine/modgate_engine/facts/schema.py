@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from modgate_engine.facts.model import EFFECTS
+from modgate_engine.facts.vocabulary import KINDS, MARKS, TARGETS, VERBS
+
 Schema = dict[str, Any]
 
 
@@ -11,6 +14,10 @@ def _text(description: str, *choices: str) -> Schema:
 
 def _truth(description: str) -> Schema:
     return {"type": "boolean", "description": description}
+
+
+def _count(description: str) -> Schema:
+    return {"type": "integer", "description": description}
 
 
 def _texts(description: str, *choices: str) -> Schema:
@@ -52,7 +59,10 @@ def facts_schema() -> Schema:
         cwd=_text("The folder that the call starts in."),
         project=_text("The project's root."),
         branch=_text("The project's git branch, or empty."),
+        repository=_text("The address of the project's `origin`, or else of its first remote. Empty if it has none."),
+        remotes=_texts("The addresses of all the project's remotes, such as `github.com/acme/shop`."),
         commands=_commands(),
+        actions=_actions(),
         paths=_paths(),
         urls=_objects(
             "Every address that would be reached.",
@@ -62,10 +72,14 @@ def facts_schema() -> Schema:
             method=_text("The HTTP method, or empty."),
             to=_to("the answer"),
         ),
+        **_targets(),
         env=_objects(
             "Environment variables that are read or exported.",
             name=_text("`*` is the whole environment, and `*TEXT*` the part of it that a search keeps."),
             access=_text("What is done to it.", "read", "write"),
+            secret=_truth(
+                "Whether its name says that it holds a secret, or an address with a password such as `DATABASE_URL`."
+            ),
             to=_to("its value"),
             copy=_text("The file that its value is written to, in the form of `paths[].short`, or empty."),
         ),
@@ -82,6 +96,21 @@ def facts_schema() -> Schema:
             "Credentials written out in a prompt, or in what a web tool sends.",
             kind=_text("The kind of credential."),
             where=_text("The kind of text that holds it.", "prompt", "sent"),
+        ),
+        credentials=_objects(
+            "Credentials that the call spells out, or reaches in a file that it does not name, and where they go.",
+            kind=_text("The kind of credential, such as `github-token`."),
+            path=_text("The file that holds it. Empty if the call spells it out."),
+            to=_text(
+                "Where it ends up. A `message` is text for people, such as a comment.",
+                "commit",
+                "file",
+                "message",
+                "network",
+                "output",
+            ),
+            copy=_text("The file that it is written to, in the form of `paths[].short`, or empty."),
+            ignored=_truth("Whether git ignores the file that it is written to."),
         ),
         unresolved=_objects(
             "What could not be followed.",
@@ -103,6 +132,13 @@ def facts_schema() -> Schema:
             name=_text("The mod's name."),
             call=_text("The member of `$` that it called, such as `fs.read`."),
         ),
+        session=_object(
+            "What the agent's session did before this call. A subagent shares its parent's.",
+            calls=_count("How many tool calls came before."),
+            stops=_count("How many of them were stopped, by an `ask` or a `deny`."),
+            deletes=_count("How many paths they deleted. A folder or a pattern counts as one."),
+            marks=_texts("The `mark` of each finding that they raised."),
+        ),
         matches=_texts("The names of this layer's patterns that matched."),
     )
 
@@ -119,7 +155,68 @@ def _commands() -> Schema:
         folder=_text("The folder that it runs in, in the form of `paths[].short`."),
         place=_place("Where it runs. `remote` is another machine or a running container; `container` is a new one."),
         to=_to("its output"),
+        loses=_text(
+            "For git's discards, unpackers and generators: whether it destroys work, or only what can be undone.",
+            *("", "nothing", "kept", "work"),
+        ),
+        target=_text("What its settings aim it at, such as a context or an environment.", "", *TARGETS),
+        guess=_truth("Whether it is a second reading of a flag, or stands behind a program with no row."),
+        effects=_texts("What it does that shows alike in any program.", *EFFECTS),
     )
+
+
+def _actions() -> Schema:
+    return _objects(
+        "What the call does by its own words. A read gives none, unless it shows a secret.",
+        source=_text("What says it.", "command", "tool", "request", "code", "query"),
+        by=_text("The program, tool or function, or a request's method and address."),
+        text=_text("`by` with the verb and the object, for a reason to quote."),
+        verb=_text("The verb as the vocabulary has it, such as `purge`."),
+        does=_text("The verb's class.", *VERBS),
+        object=_text("The noun that it acts on, or empty if the vocabulary has none of them."),
+        kind=_text("The object's class.", "", *KINDS),
+        target=_text("What it is aimed at. `remote` is a host of which no more is known.", "", *TARGETS),
+        marks=_texts("How it is meant.", *MARKS),
+    )
+
+
+def _targets() -> dict[str, Schema]:
+    known = _truth("False if a name here holds a variable or an output that is not known.")
+    by = _text("The program, language or tool that does it.")
+    changes = _truth("False only if the call is known to do nothing but read there.")
+    return {
+        "endpoints": _objects(
+            "Every host that would be connected to: those of `urls`, and those that settings or defaults choose.",
+            host=_text("In lower case and ASCII, without user or port."),
+            known=known,
+            local=_truth("Whether it is this machine."),
+            changes=changes,
+            by=by,
+        ),
+        "pushes": _objects(
+            "Every branch that would be pushed.",
+            address=_text("The repository, such as `github.com/acme/shop`. Empty if there is no remote to be seen."),
+            branch=_text("The branch on the remote. `*` stands for all, and it is empty for a tag."),
+            known=known,
+            by=by,
+        ),
+        "packages": _objects(
+            "Every package that would be installed, or fetched and run.",
+            ecosystem=_text("Its kind.", "npm", "pypi", "cargo", "go", "gem"),
+            name=_text("In lower case, without a version. Empty where the command names no package."),
+            registry=_text("The host that it would come from. Empty if it is on this machine already."),
+            known=known,
+            by=by,
+        ),
+        "contexts": _objects(
+            "Every Kubernetes context and cloud account that would be acted on.",
+            kind=_text("`cloud` is an AWS profile, a Google Cloud project or an Azure subscription.", "kube", "cloud"),
+            name=_text("As the command names it, or else the current one."),
+            known=known,
+            changes=changes,
+            by=by,
+        ),
+    }
 
 
 def _paths() -> Schema:
@@ -147,6 +244,26 @@ def _paths() -> Schema:
         known=_truth("False if part of the path is a variable or an output that is not known."),
         direct=_truth("False if it is named inside a script or inline code."),
         place=_place("Whose file it is."),
+        harmless=_truth(
+            "Whether it is a file of settings, and the part of it that the call takes is known to hold no secret."
+        ),
+        secret=_truth(
+            "For a read: whether its name, its place or its text shows credentials, though no table lists it."
+        ),
+        masked=_truth("Whether a placeholder from masking would be written in place of a secret that it holds."),
         to=_to("its content"),
         copy=_text("The file that its content is written to, in the form of `short`, or empty."),
+        loses=_text(
+            "The worst of what would go that git does not hold. Empty if nothing is removed, or no disk is known.",
+            *("", "nothing", "built", "version", "scratch", "work", "database", "credential", "history", "unknown"),
+        ),
+        own=_truth("Whether all that would be lost was made by this session, and nobody has changed it since."),
+        kept=_truth("Whether a copy of all that would be lost is made before the call runs."),
+        unkept=_text("Why no copy is made.", "", "size", "credential", "off", "failed"),
+        refused=_truth(
+            "Whether it destroys or moves out what another call of the session was stopped from destroying."
+        ),
+        origin=_text(
+            "For a read: the file of which an earlier call made this a copy, in the form of `short`, or empty."
+        ),
     )

@@ -1,36 +1,37 @@
 """Reads each tool's input. File, web and MCP tools give the same kinds of facts as a shell command."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+import shlex
+from collections.abc import Callable, Mapping
 
 from modgate_engine.errors import InputError
 from modgate_engine.events import Access, Event
-from modgate_engine.facts import limits
-from modgate_engine.facts.limits import LimitReached
-from modgate_engine.facts.model import How, Value, Variable, well_formed
+from modgate_engine.facts.arguments import read_arguments, scalars
+from modgate_engine.facts.model import EMPTY, How, Value, Variable, well_formed
+from modgate_engine.facts.programs.launch import run_text
+from modgate_engine.facts.searches import patterns_of
+from modgate_engine.facts.shell.powershell import as_shell
 from modgate_engine.facts.shell.walk import run_shell
-from modgate_engine.facts.sql import read_statements
+from modgate_engine.facts.sql import query_language, read_statements
 from modgate_engine.facts.trace import Scope
 
-FILE_TEXT_KEY = re.compile(r"(?i)(?:old|new|file)[_-]?(?:text|string|str|source|contents?)|contents?|patch|diff")
-CONTENT_KEY = re.compile(rf"{FILE_TEXT_KEY.pattern}|prompt|body")
-
 _ADDRESS = re.compile(r"\b(?:https?|file)://[^\s\"'<>]+")
-_PATH_KEY = re.compile(r"(?i)(?:path|file|filename|dir|directory|source|destination)s?$")
-_DELETING = re.compile(r"delete|remove|unlink|trash")
-_WRITING = re.compile(r"write|edit|create|update|append|move|rename|save|replace|patch")
+_PYTHON = re.compile(r"(?m)^\s*(?:from [\w.]+ import |import \w|[\w.]+\(.*\)\s*$)")
+_BOOKKEEPING = (
+    "TodoWrite TaskCreate TaskGet TaskUpdate TaskList TaskStop TaskOutput BashOutput KillShell CronDelete CronList "
+    "TeamCreate TeamDelete AskUserQuestion EnterPlanMode ExitPlanMode ToolSearch LSP ReportFindings"
+)
 
 
 def read_event(event: Event, scope: Scope) -> None:
     if not isinstance(event.input, Mapping):
         raise InputError(f"The tool's input must be an object, not {_kind_of(event.input)}.")
     for path, access in event.paths:
-        _file(scope, event.tool, well_formed(path), access, "edit" if access == "write" else "")
+        _file(scope, _reader(event), well_formed(path), access, "edit" if access == "write" else "")
     if event.kind == "prompt":
         scope.trace.texts["prompt"].append(_text(event, "prompt"))
     else:
-        _TOOLS.get(event.tool, _other)(event, scope)
+        _TOOLS.get(event.tool, read_arguments)(event, scope)
 
 
 def _text(event: Event, key: str, *, required: bool = True) -> str:
@@ -48,9 +49,12 @@ def _kind_of(value: object) -> str:
     return kinds.get(type(value), "null" if value is None else type(value).__name__)
 
 
+def _expanded(scope: Scope, path: str, *, glob: bool = False) -> Value:
+    return Value(re.sub(r"^(?:~|\$HOME)(?=/|$)", lambda _: scope.trace.workspace.home, path), glob=glob)
+
+
 def _file(scope: Scope, tool: str, path: str, access: Access, how: How = "", *, tree: bool = False) -> None:
-    path = re.sub(r"^(?:~|\$HOME)(?=/|$)", lambda _: scope.trace.workspace.home, path)
-    file = scope.touch(Value(path, glob=tool == "Grep"), access, tool, how, tree=tree)
+    file = scope.touch(_expanded(scope, path, glob=tool in ("Grep", "Glob")), access, tool, how, tree=tree)
     if access == "read" and tool not in ("Glob", "LS"):
         file.to.add("output")
 
@@ -60,7 +64,56 @@ def _bash(event: Event, scope: Scope) -> None:
     scope.trace.texts["command"].append(command)
     if folder := _text(event, "workdir", required=False):
         scope.cwd = scope.locate(Value(folder))
-    run_shell(command, scope).reach("output")
+    run_shell(as_shell(command) if event.tool == "PowerShell" else command, scope).reach("output")
+
+
+def _monitor(event: Event, scope: Scope) -> None:
+    """It watches either a command's output or a WebSocket."""
+    for key, address in scalars(event.input.get("ws")):
+        if key == "url":
+            scope.fetch(Value(address), event.tool).reach("output")
+    if "command" in event.input or "ws" not in event.input:
+        _bash(event, scope)
+
+
+def _typed(event: Event, scope: Scope) -> None:
+    """Text for a terminal, where a shell, a database client, an interpreter or a question may be waiting for it."""
+    text, trace = _text(event, "command"), scope.trace
+    trace.texts["command"].append(text)
+    if language := query_language(text):
+        read_statements(text, language, event.tool, "", trace)
+    elif _PYTHON.search(text):
+        run_text(Value(text), "python", scope.child(), EMPTY).reach("output")
+    run_shell(text, scope).reach("output")
+    trace.unresolved.pop(("syntax", ""), None)  # It need not be a shell's.
+
+
+def _code(event: Event, scope: Scope) -> None:
+    """The body of a JavaScript function. What it returns is the tool's result, just as if it were printed."""
+    code = re.sub(r"\breturn\b[ \t]*([^\n;]*)", r"console.log(\1)", _text(event, "code"))
+    run_text(Value(code), "javascript", scope, EMPTY).reach("output")
+
+
+def _leave_worktree(event: Event, scope: Scope) -> None:
+    """Without `discard_changes`, the tool itself refuses to lose anything."""
+    if event.input.get("action") == "remove" and event.input.get("discard_changes"):
+        workspace = scope.trace.workspace
+        run_shell(shlex.join(["git", "worktree", "remove", "--force", workspace.root]), scope)
+        if workspace.branch:
+            run_shell(shlex.join(["git", "branch", "-D", workspace.branch]), scope)
+
+
+def _publish(event: Event, scope: Scope) -> None:
+    """A tool that sends files from this machine to its vendor's service."""
+    for key, text in scalars(event.input):
+        if key in ("file_path", "file_paths", "local_path", "files"):
+            scope.touch(_expanded(scope, text), "read", event.tool).to.add("network")
+        else:
+            scope.trace.texts["content" if key == "content" else "argument"].append(text)
+
+
+def _note(event: Event, scope: Scope) -> None:
+    scope.trace.texts["argument"] += [text for _, text in scalars(event.input)]
 
 
 def _read(event: Event, scope: Scope) -> None:
@@ -69,7 +122,8 @@ def _read(event: Event, scope: Scope) -> None:
 
 def _write(event: Event, scope: Scope) -> None:
     key = "notebook_path" if "notebook_path" in event.input else "file_path"
-    how: How = "replace" if event.tool == "Write" else "edit"
+    is_blank = not _text(event, "content", required=False).strip() and "content" in event.input
+    how: How = "edit" if event.tool != "Write" else "empty" if is_blank else "replace"
     _file(scope, event.tool, _text(event, key, required=not event.paths), "write", how)
     written = [_text(event, key, required=False) for key in ("content", "new_string", "new_source")]
     written += [text for key, text in scalars(event.input.get("edits")) if key == "new_string"]
@@ -84,12 +138,23 @@ def _delete(event: Event, scope: Scope) -> None:
 
 def _search(event: Event, scope: Scope) -> None:
     path = _text(event, "path", required=False) or "."
-    if event.tool != "Grep" or event.input.get("output_mode") in ("count", "files_with_matches"):
-        _file(scope, "Glob" if event.tool == "Grep" else event.tool, path, "read", tree=True)
-    elif names := _text(event, "glob", required=False):
-        _file(scope, event.tool, f"{path}/**/{names.rpartition('/')[2]}", "read")
-    else:
-        _file(scope, event.tool, path, "read", tree=True)
+    tool, workspace, start = _reader(event), scope.trace.workspace, scope.locate(_expanded(scope, path))
+    patterns = patterns_of(_text(event, "glob", required=False)) if event.tool == "Grep" else []
+    # A file that is named is searched whatever the glob says.
+    if not patterns or (workspace.exists(start) and not workspace.is_folder(start)):
+        _file(scope, tool, path, "read", tree=True)
+        return
+    for pattern in patterns:
+        _file(scope, tool, f"{path}/**/{pattern}", "read")
+        # The tables know some files only by their whole path, which `**` would hide.
+        if workspace.exists(f"{start}/{pattern}") or (workspace.exists(start) and "/." in f"{start}/{pattern}"):
+            _file(scope, tool, f"{path}/{pattern}", "read")
+
+
+def _reader(event: Event) -> str:
+    """Unless it is asked for lines, a search shows only the names of files, as `Glob` does."""
+    names_only = event.tool == "Grep" and event.input.get("output_mode") in (None, "count", "files_with_matches")
+    return "Glob" if names_only else event.tool
 
 
 def _fetch(event: Event, scope: Scope) -> None:
@@ -114,50 +179,23 @@ def _environment(event: Event, scope: Scope) -> None:
 
 
 def _prose(event: Event, scope: Scope) -> None:
-    scope.trace.texts["prompt" if event.tool == "Agent" else "sent"] += [text for _, text in scalars(event.input)]
-
-
-def _other(event: Event, scope: Scope) -> None:
-    """An MCP tool, or one that is not known. Its arguments are judged by their names."""
-    action = event.tool.rpartition("__")[2].lower()
-    access: Access = "delete" if _DELETING.search(action) else "write" if _WRITING.search(action) else "read"
-    # A hosted repository's files are not this machine's.
-    elsewhere = "repo" in event.input or "repository" in event.input
-    for key, text in scalars(event.input):
-        scope.trace.step()
-        scope.trace.texts["content" if CONTENT_KEY.fullmatch(key) else "argument"].append(text)
-        if key in ("command", "cmd") and event.tool.startswith("mcp__"):
-            run_shell(text, scope.child()).reach("output")
-        elif key in ("sql", "statement") or (key == "query" and re.search("sql|query|execute", event.tool.lower())):
-            read_statements(text, "sql", event.tool, "", scope.trace)
-        elif not CONTENT_KEY.fullmatch(key) and _ADDRESS.match(text):
-            scope.fetch(Value(text), event.tool).reach("output")
-        elif _PATH_KEY.search(key) and "\n" not in text and not elsewhere:
-            how: How = "" if access != "write" else "replace" if "write" in action else "edit"
-            _file(scope, event.tool, text, access, how, tree=access == "delete" and "file" not in action)
-
-
-def scalars(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
-    """Every string in a JSON value, with the key that it stands under."""
-    if depth > limits.NESTING:
-        raise LimitReached(f"nested more than {limits.NESTING} deep")
-    if isinstance(value, str):
-        yield key, well_formed(value)
-    elif isinstance(value, Mapping):
-        for name, inner in value.items():
-            yield from scalars(inner, str(name), depth + 1)
-    elif isinstance(value, list | tuple):
-        for inner in value:
-            yield from scalars(inner, key, depth + 1)
+    scope.trace.texts["sent" if event.tool == "WebSearch" else "prompt"] += [text for _, text in scalars(event.input)]
 
 
 _TOOLS: dict[str, Callable[[Event, Scope], None]] = {
-    "Bash": _bash,
+    **dict.fromkeys(("Bash", "PowerShell"), _bash),
+    "Monitor": _monitor,
+    "Terminal": _typed,
+    **dict.fromkeys(("Code", "REPL"), _code),
+    "ExitWorktree": _leave_worktree,
+    **dict.fromkeys(("Artifact", "SendUserFile"), _publish),
+    **dict.fromkeys(_BOOKKEEPING.split(), _note),
     "Read": _read,
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), _write),
     "Delete": _delete,
     **dict.fromkeys(("Glob", "Grep", "LS"), _search),
     **dict.fromkeys(("WebFetch", "Model"), _fetch),
-    **dict.fromkeys(("WebSearch", "Agent"), _prose),
+    **dict.fromkeys(("WebSearch", "Agent", "Workflow", "SendMessage", "CronCreate", "ScheduleWakeup"), _prose),
     "Env": _environment,
 }
+TOOL_NAMES = tuple(_TOOLS)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -14,11 +14,14 @@ from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import (
     EMPTY,
+    GAP,
     Command,
     Either,
+    Excerpt,
     Extent,
     File,
     How,
+    Phrase,
     Place,
     Statement,
     Url,
@@ -27,6 +30,8 @@ from modgate_engine.facts.model import (
     joined,
     unknown,
 )
+from modgate_engine.facts.targets.found import Targets
+from modgate_engine.facts.vocabulary import Vocabulary
 from modgate_engine.facts.workspace import Workspace
 
 _Option = TypeVar("_Option")
@@ -36,22 +41,43 @@ _EVERYTHING = re.compile(r"(?:/(?:\*+|\.\*|\*\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$"
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/zero")
 
 
+def _beneath(folder: str, name: str) -> str:
+    """Does what `os.path.join` does for a relative name, in a fifth of the time."""
+    return f"{folder}/{name}" if folder and folder[-1] != "/" else folder + name
+
+
+@dataclass(frozen=True)
+class Readers:
+    """Shells start programs, which start shells and code. The lower floors reach the upper ones through these."""
+
+    program: "Callable[[list[Value], Scope, Value], Value]"
+    text: "Callable[[Value, str, Scope, Value], Value]"
+
+
 @dataclass
 class Trace:
     workspace: Workspace
+    vocabulary: Vocabulary
+    readers: Readers
     commands: list[Command] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
+    excerpts: list[Excerpt] = field(default_factory=list)
     urls: list[Url] = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
     statements: dict[Statement, None] = field(default_factory=dict)
+    phrases: list[Phrase] = field(default_factory=list)  # calls into libraries
+    arguments: object = None  # those of a tool that is read by its words
+    guessing: bool = False
     unresolved: dict[tuple[str, str], None] = field(default_factory=dict)
     texts: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     written: dict[str, Value] = field(default_factory=dict)  # what this call has put in files so far
     links: dict[str, str] = field(default_factory=dict)
     made: set[str] = field(default_factory=set)
+    new_databases: set[str] = field(default_factory=set)  # targets of statements, whose file does not exist yet
     secrets: set[str] = field(default_factory=set)  # texts that only their context shows to be secret
     heredocs: list[str] = field(default_factory=list)
     following: set[str] = field(default_factory=set)  # scripts and functions now being read, against cycles
+    targets: Targets = field(default_factory=Targets)
     depth: int = 0
     steps: int = 0
     words: int = 0
@@ -87,6 +113,14 @@ class Trace:
             raise LimitReached(f"more than {limits.EXPANDED_CHARACTERS} characters once expanded")
 
     @contextmanager
+    def guess(self) -> Iterator[None]:
+        """The commands that are found meanwhile are guesses."""
+        before, self.guessing = self.guessing, True
+        with self.deeper():
+            yield
+        self.guessing = before
+
+    @contextmanager
     def deeper(self) -> Iterator[None]:
         if self.depth >= limits.NESTING:
             raise LimitReached(f"nested more than {limits.NESTING} deep")
@@ -112,6 +146,7 @@ class Scope:
     direct: bool = True  # false inside a script file or inline code
     mounts: tuple[tuple[str, str], ...] = ()  # a container's folders, each with the folder here that it shows
     folders: tuple[str, ...] = ()  # the stack of pushd
+    absent: tuple[str, ...] = ()  # this branch runs only if these files do not exist
 
     def child(self, via: str = "") -> "Scope":
         return Scope(
@@ -125,14 +160,25 @@ class Scope:
             self.place,
             self.direct,
             self.mounts,
+            absent=self.absent,
         )
+
+    def run_program(self, words: list[Value], stdin: Value) -> Value:
+        """Record what a command would do here, and give what it would print."""
+        return self.trace.readers.program(words, self, stdin)
+
+    def run_text(self, code: Value, language: str, stdin: Value) -> Value:
+        """The same for a text in a shell's or another language."""
+        return self.trace.readers.text(code, language, self, stdin)
 
     def locate(self, word: Value, *, follow: bool = True) -> str:
         """The path that a word names. Without `follow`, a link in the last place is itself meant."""
         text = word.text.replace("\0", "")
         if not word.known and text.startswith("$"):
             return text
-        path = os.path.join(self.cwd, text)
+        if text[1:3] in (":/", ":\\") and not self.trace.workspace.exists(_beneath(self.cwd, text)):
+            text = f"/mnt/{text[0].lower()}/{text[3:]}".replace("\\", "/")  # A drive of Windows, as WSL mounts it.
+        path = text if text.startswith("/") else _beneath(self.cwd, text)
         if not path.startswith("/"):
             return path.removesuffix("/.")
         if self.place != "local":
@@ -140,10 +186,12 @@ class Scope:
         parent, _, name = path.rpartition("/")
         if follow or name in ("", ".", ".."):
             return self._through_new_links(self.trace.workspace.resolve(path))
-        return os.path.join(self._through_new_links(self.trace.workspace.resolve(parent or "/")), name)
+        return _beneath(self._through_new_links(self.trace.workspace.resolve(parent or "/")), name)
 
     def _through_new_links(self, path: str) -> str:
-        link = path if self.trace.links else ""
+        if not self.trace.links:
+            return path
+        link = path
         while link and link not in self.trace.links:
             link = link.rpartition("/")[0]
         return self.trace.links[link] + path[len(link) :] if link else path
@@ -158,8 +206,8 @@ class Scope:
             folder = _EVERYTHING.sub("", path[-limits.TEXT :])
             if folder != path[-limits.TEXT :]:
                 path, extent = path[: -limits.TEXT] + folder or "/", "tree"
-                if not word.known and path.startswith("$"):
-                    path += "/"
+                if path.startswith("$") and (not word.known or self.place == "local"):
+                    path = f"{path.removesuffix('/.')}/"
             if any(wildcard in path for wildcard in "*?["):
                 extent = "some"
         place = self.place
@@ -167,8 +215,11 @@ class Scope:
             if f"{path}/".startswith(f"{inside}/"):
                 path, place = os.path.normpath(outside + path[len(inside) :]), "local"
                 break
+        if path in self.absent and how in ("replace", "empty"):
+            how = "create"
         known = word.known and path.startswith("/")
         file = File(path, access, how, extent, by, place, known, self.direct, path in self.trace.made)
+        file.step = len(self.trace.commands)
         if path not in _STREAMS and word.text:
             self.trace.files.append(file)
         return file
@@ -182,7 +233,7 @@ class Scope:
             return EMPTY
         earlier = self.trace.written.get(file.path)
         if earlier is None:
-            return unknown([file])
+            return Value(GAP, False, frozenset([file]), is_by_line=True)
         return earlier if earlier.known else Value(earlier.text, False, earlier.sources | {file})
 
     def write(self, word: Value, content: Value, by: str, how: How = "replace", *, tree: bool = False) -> None:
@@ -204,7 +255,16 @@ class Scope:
             self.trace.spend(len(content.text) // 64)
         self.trace.written[file.path] = content
 
-    def fetch(self, word: Value, by: str, method: str = "GET", scheme: str = "http") -> Value:
+    def fetch(
+        self,
+        word: Value,
+        by: str,
+        method: str = "GET",
+        scheme: str = "http",
+        *,
+        body: Sequence[str] = (),
+        credentials: Sequence[str] = (),
+    ) -> Value:
         """Record an address, and give what would come back from it."""
         parts = _URL.match(word.text.strip())
         assert parts is not None  # every group may be empty
@@ -212,7 +272,9 @@ class Scope:
         if scheme == "file" or word.text.lower().startswith("file:/"):
             return self.read(word.with_text(unquote(parts[3])), by)
         url = Url(scheme, parts[2].lower().strip("[]").rstrip("."), parts[3], method.upper())
+        url.address, url.body, url.credentials = word.text, tuple(body), tuple(credentials)
         self.trace.urls.append(url)
+        self.trace.targets.fetch(word.text, by, url.method)
         self.trace.texts["url"].append(word.text)
         return unknown([url])
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from modgate_engine.facts import git, limits
-from modgate_engine.facts.git import Change
+from modgate_engine.facts import limits
+from modgate_engine.facts.disk.git import Change, changes
+from modgate_engine.facts.disk.repository import git_folder, is_same_repository, other_worktrees
 from modgate_engine.facts.model import well_formed
+from modgate_engine.stakes import Keeping, Memory
 
-_LONGEST_PATH = 4096
+_MOST_STATUSES = 4 * limits.FACTS
 
 
 class Workspace(Protocol):
@@ -46,24 +48,47 @@ class Workspace(Protocol):
 
 
 def project_root(cwd: str, home: str) -> str:
-    """The nearest folder at or above `cwd` that holds `.git` or `.modgate`, short of the home; else `cwd`."""
+    """The nearest folder at or above `cwd` that holds `.git` or `.modgate`, short of the home; else `cwd`.
+
+    Such a folder as `~/.ssh` holds settings and is no project, so the answer for it is the home.
+    """
     start = folder = os.path.realpath(well_formed(cwd).replace("\0", ""))
     stops = ("/", home, os.path.realpath(home))
     while folder not in stops:
         if os.access(f"{folder}/.git", os.F_OK) or os.access(f"{folder}/.modgate", os.F_OK):
             return folder
         folder = os.path.dirname(folder)
-    return start
+    return stops[-1] if start.startswith(f"{stops[-1]}/.") else start
+
+
+def session_root(cwd: str, start: str, home: str) -> str:
+    """The project of a session that began in `start` and is now in `cwd`.
+
+    A move changes it only to another working tree of the same repository, or to a repository beneath a plain folder.
+    """
+    chosen, here = project_root(start, home), project_root(cwd, home)
+    if here == chosen or not os.access(f"{here}/.git", os.F_OK):
+        return chosen
+    if os.access(f"{chosen}/.git", os.F_OK):
+        return here if is_same_repository(here, chosen) else chosen
+    return here if here.startswith(f"{chosen.rstrip('/')}/") else chosen
 
 
 class DiskWorkspace:
     """Reads the disk as questions come. Make one for each call, since it remembers its answers."""
 
-    def __init__(self, cwd: str, home: str, guarded: tuple[str, ...] = ()) -> None:
+    memory: Memory | None = None
+    """Of the agent's session. Without it, nothing is the session's own."""
+    keeping = Keeping()
+
+    def __init__(self, cwd: str, home: str, guarded: tuple[str, ...] = (), start: str = "") -> None:
+        """`start` is the folder in which the session began, if that is known."""
         self._cwd = cwd
+        self._start = start
         self._home = home
         self._guarded = guarded
         self._resolved = {"/": "/"}
+        self._statuses: dict[str, os.stat_result | None] = {}
 
     @cached_property
     def home(self) -> str:
@@ -71,21 +96,49 @@ class DiskWorkspace:
 
     @cached_property
     def root(self) -> str:
-        return project_root(self._cwd, self._home)
+        return session_root(self._cwd, self._start, self._home) if self._start else project_root(self._cwd, self._home)
 
     @cached_property
     def guarded(self) -> tuple[str, ...]:
         return tuple(self.resolve(os.path.abspath(folder)) for folder in self._guarded)
 
     @cached_property
+    def worktrees(self) -> tuple[str, ...]:
+        """The repository's other working trees, which belong to the project too."""
+        return other_worktrees(self.root)
+
+    @cached_property
     def branch(self) -> str:
-        folder = f"{self.root}/.git"
-        if pointer := self.read(folder):  # a worktree or a submodule
-            folder = os.path.join(self.root, pointer.removeprefix("gitdir:").strip())
+        """Of the repository in which the call runs, which after a `cd` may be another than the project's."""
+        folder = git_folder(project_root(self._cwd, self._home) if self._start else self.root)
         return (self.read(f"{folder}/HEAD") or "").partition("ref: refs/heads/")[2].strip()
 
+    def look_anew(self) -> None:
+        """Forget which paths exist, in case this workspace has served an earlier call."""
+        self._statuses = {}
+
+    def status(self, path: str) -> os.stat_result | None:
+        """Of the path itself, if it is a link. None if nothing is there. Raises OSError and ValueError."""
+        statuses = self._statuses
+        if path in statuses:
+            return statuses[path]
+        try:
+            status = os.lstat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            status = None
+        if len(statuses) < _MOST_STATUSES:
+            statuses[path] = status
+        return status
+
+    def _kind(self, path: str) -> int:
+        """The file's type, or 0 if it is missing or cannot be seen."""
+        try:
+            return stat.S_IFMT(status.st_mode) if (status := self.status(path)) else 0
+        except (OSError, ValueError):
+            return 0
+
     def resolve(self, path: str) -> str:
-        if len(path) > _LONGEST_PATH:
+        if len(path) > limits.PATH:
             return os.path.normpath(path)
         # One call's paths share most of their folders, so each folder is looked at once.
         names = []
@@ -100,18 +153,19 @@ class DiskWorkspace:
             elif name not in ("", "."):
                 real = f"{real.rstrip('/')}/{name}"
                 # Links under these lead to the files of whichever process asks.
-                if not real.startswith(("/proc/", "/dev/")) and os.path.islink(real):
+                if not real.startswith(("/proc/", "/dev/")) and self._kind(real) == stat.S_IFLNK:
                     real = os.path.realpath(real)
             self._resolved[path] = real
         return real
 
     def exists(self, path: str) -> bool | None:
-        if os.path.lexists(path):
+        if self._kind(path):
             return True
-        return False if os.path.isdir(self.root) else None
+        return False if self.is_folder(self.root) else None
 
     def is_folder(self, path: str) -> bool:
-        return os.path.isdir(path)
+        kind = self._kind(path)
+        return os.path.isdir(path) if kind == stat.S_IFLNK else kind == stat.S_IFDIR
 
     def read(self, path: str) -> str | None:
         try:
@@ -125,7 +179,11 @@ class DiskWorkspace:
         return None if b"\0" in content else content.decode("utf-8-sig", "replace")
 
     def changes(self, paths: list[str]) -> Mapping[str, Change] | None:
-        return git.changes(self.root, self.home, paths) if os.path.exists(f"{self.root}/.git") else None
+        return changes(self.root, self.home, paths) if os.path.exists(f"{self.root}/.git") else None
+
+
+def written_by_session(path: str, workspace: Workspace) -> bool:
+    return isinstance(workspace, DiskWorkspace) and workspace.memory is not None and workspace.memory.wrote(path)
 
 
 @dataclass(frozen=True)

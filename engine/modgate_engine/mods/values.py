@@ -5,7 +5,11 @@ import math
 import re
 import secrets
 from enum import Enum
-from typing import Any
+
+from modgate_engine.mods.types import (
+    Object,
+    Value,
+)
 
 MAX_DEPTH = 200
 MAX_VALUES = 500_000
@@ -30,14 +34,14 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _ENCODER = json.JSONEncoder(default=lambda special: {MARK: special.value}, allow_nan=False, separators=(",", ":"))
 
 
-def encode(value: Any) -> str:
+def encode(value: Value) -> str:
     try:
         return _ENCODER.encode(value)
     except ValueError:  # Python's parser lets a host's payload hold NaN.
         return _ENCODER.encode(plain(value))
 
 
-def decode(text: str) -> Any:
+def decode(text: str) -> Value:
     """Raises ValueError on what is not JSON, or is too deep or too many values to be walked."""
     try:
         value = json.loads(text, object_hook=_unmark) if MARK in text else json.loads(text)
@@ -48,11 +52,11 @@ def decode(text: str) -> Any:
     return value
 
 
-def _unmark(value: dict[str, Any]) -> Any:
+def _unmark(value: Object) -> Value:
     return Special(value[MARK]) if MARK in value else value
 
 
-def _check_size(value: Any) -> None:
+def _check_size(value: Value) -> None:
     level, count = [value], 0
     for _ in range(MAX_DEPTH):
         groups = [held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list)]
@@ -63,7 +67,7 @@ def _check_size(value: Any) -> None:
     raise ValueError(f"nested more than {MAX_DEPTH} deep")
 
 
-def plain(value: Any) -> Any:
+def plain(value: Value) -> Value:
     """The value as `JSON.stringify` would leave it, in text that UTF-8 can hold."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode("utf-8", "replace").decode()
@@ -76,7 +80,7 @@ def plain(value: Any) -> Any:
     return value
 
 
-def defined(fields: dict[str, Any]) -> dict[str, Any]:
+def defined(fields: Object) -> Object:
     return {key: value for key, value in fields.items() if value is not UNDEFINED}
 
 

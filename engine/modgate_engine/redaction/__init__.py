@@ -7,45 +7,77 @@ they leave alone what cannot be a secret: paths, variable references, flags and 
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from modgate_engine.redaction import programs
-from modgate_engine.redaction.names import could_be_secret, is_secret_name
+from modgate_engine.redaction.detectors import SUSPECTED
+from modgate_engine.redaction.masking import labelled_keys, mask_secrets, mask_value, secret_kinds
+from modgate_engine.redaction.names import is_secret_name
 from modgate_engine.redaction.programs import reads_secret
-from modgate_engine.redaction.scan import CERTAIN, SUSPECTED, Span
+from modgate_engine.redaction.scanner import merged, replaced
+from modgate_engine.redaction.values import could_be_secret
 
 __all__ = [
     "REDACTED",
+    "could_be_secret",
     "is_secret_name",
     "mask_secrets",
+    "mask_value",
     "reads_secret",
     "redact_args",
+    "redact_lines",
     "redact_text",
+    "redact_texts",
     "redact_value",
     "secret_kinds",
+    "secrets_in_args",
+    "secrets_in_text",
     "summarise",
 ]
 
 REDACTED = "[redacted]"
 
-_NAME_KEYS = ("name", "key", "Name", "Key")
-_VALUE_KEYS = ("value", "Value")
-
 
 def redact_text(text: str) -> str:
     """Replace each secret in a command line, URL or other text."""
-    return _replace(text, SUSPECTED.find(text), REDACTED)
+    return replaced(text, SUSPECTED.find(text), REDACTED)
+
+
+def redact_texts(texts: list[str]) -> list[str]:
+    """Redact each text. One pass over all of them mostly shows that none needs it."""
+    return [redact_text(text) for text in texts] if SUSPECTED.may_match("\n".join(texts)) else texts
 
 
 def redact_args(name: str, args: Sequence[str]) -> list[str]:
     """Redact the arguments of the program `name`, which decides whether `-p` takes a password or a port."""
-    redacted = list(args)
-    for index, start in programs.secret_arguments([name, *args]):
-        redacted[index - 1] = args[index - 1][:start] + REDACTED
-    if not SUSPECTED.may_match("\n".join(args)):
-        return redacted
-    return [arg if programs.names_a_secret(name, arg) else redact_text(arg) for arg in redacted]
+    return next(redact_lines([(name, args)]))
+
+
+def redact_lines(lines: Sequence[tuple[str, Sequence[str]]]) -> Iterator[list[str]]:
+    """The redacted arguments of each program. One pass over all of them mostly shows that none looks like a secret."""
+    spelled = ["\n".join(args) for _, args in lines]
+    is_suspect = len(lines) == 1 or SUSPECTED.may_match("\n".join(spelled))
+    for (name, args), text in zip(lines, spelled, strict=True):
+        redacted = list(args)
+        for index, start in programs.secret_arguments([name, *args]):
+            redacted[index - 1] = args[index - 1][:start] + REDACTED
+        if is_suspect and SUSPECTED.may_match(text):
+            redacted = [arg if programs.names_a_secret(name, arg) else redact_text(arg) for arg in redacted]
+        yield redacted
+
+
+def secrets_in_text(text: str) -> Iterator[str]:
+    """The values that `redact_text` would replace."""
+    return (text[start:end] for start, end, _ in merged(SUSPECTED.find(text)))
+
+
+def secrets_in_args(name: str, args: Sequence[str]) -> Iterator[str]:
+    """The values that `redact_args` would replace."""
+    yield from (args[index - 1][start:] for index, start in programs.secret_arguments([name, *args]))
+    if SUSPECTED.may_match("\n".join(args)):
+        for arg in args:
+            yield from () if programs.names_a_secret(name, arg) else secrets_in_text(arg)
 
 
 def redact_value(value: Any) -> Any:
@@ -60,19 +92,9 @@ def summarise(text: str) -> dict[str, Any]:
     return {"length": len(redacted), "sha256": digest.hexdigest()}
 
 
-def mask_secrets(text: str) -> str:
-    """Hide the evident secrets in a tool's output, and leave code and placeholders as they are."""
-    return _replace(text, CERTAIN.find(text), "[redacted:{kind}]")
-
-
-def secret_kinds(text: str) -> list[str]:
-    """The sorted kinds of what `mask_secrets` would hide, such as `github-token`."""
-    return sorted({span.kind for span in _merge(CERTAIN.find(text))})
-
-
 def _redact_value(value: Any, secret: bool) -> Any:
     if isinstance(value, str):
-        return REDACTED if secret and could_be_secret(value) else redact_text(value)
+        return REDACTED if secret and could_be_secret(value, literal=True) else redact_text(value)
     if isinstance(value, Mapping):
         return _redact_object(value)
     if isinstance(value, list | tuple):
@@ -87,31 +109,10 @@ def _redact_value(value: Any, secret: bool) -> Any:
 
 
 def _redact_object(fields: Mapping[Any, Any]) -> dict[Any, Any]:
-    # Kubernetes, ECS and HAR files write a variable as {"name": "DB_PASSWORD", "value": "..."}.
-    labelled = any(is_secret_name(label) for key in _NAME_KEYS if isinstance(label := fields.get(key), str))
+    labelled = labelled_keys(fields)
     redacted = {}
     for position, (key, value) in enumerate(fields.items()):
-        secret = is_secret_name(str(key)) or (labelled and key in _VALUE_KEYS)
+        secret = is_secret_name(str(key)) or key in labelled
         name = redact_text(key) if isinstance(key, str) else key
         redacted[f"{name} {position}" if name in redacted else name] = _redact_value(value, secret)
     return redacted
-
-
-def _merge(spans: Iterable[Span]) -> list[Span]:
-    """Sort spans and join those that overlap. Among equals, the first found names the kind."""
-    merged: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.start):
-        if not merged or span.start > merged[-1].end:
-            merged.append(span)
-        elif span.end > merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=span.end)
-    return merged
-
-
-def _replace(text: str, spans: Iterable[Span], marker: str) -> str:
-    pieces = []
-    position = 0
-    for span in _merge(spans):
-        pieces += [text[position : span.start], marker.format(kind=span.kind)]
-        position = span.end
-    return "".join([*pieces, text[position:]]) if pieces else text

@@ -1,4 +1,4 @@
-"""Which names hold a secret, and which values could be one."""
+"""Which names hold a secret. Redaction, masking and the facts all ask here."""
 
 import re
 from functools import lru_cache
@@ -31,38 +31,58 @@ _ABOUT = re.compile(
     "|len|length|size|count|limit|max|min|budget|usage|ttl|expiry|expires|expiration|timeout|lifetime|age|duration"
     "|stdin|fd|env|var|command|cmd|helper|program|provider|manager|store|backend|engine|source|header|field|prefix"
     "|policy|required|enabled|disabled|authentication|encryption|reset|prompt|version|index|region|scope|user|username"
-    "|scanning|scan|list|pattern|regex|label|error|namespace|algorithm"
+    "|scanning|scan|list|pattern|regex|label|error|namespace|algorithm|address|symbol|checksum|fingerprint|digest"
+    "|days|hours|minutes|seconds|ms|at|issuer|audience|rounds|domain|interval|attempts|sock|socket|alias"
 )
+_PUBLIC_WORDS = frozenset({"public", "publishable"})
+_NOT_SECRET = frozenset({"PWD", "GOOGLE_APPLICATION_CREDENTIALS"})
+_ADDRESS_WITH_LOGIN = re.compile(
+    r"(?:^|_)(?:(?:database|db|postgres|postgresql|pg|mysql|mongo|mongodb|amqp|webhook)_ur[li]|dsn|connection_string)$"
+)
+_SOUGHT = re.compile(r"(?i)key|token|secret|pass|pwd|cred|auth|aws(?!_?[a-z])|api(?!_?[a-z])|stripe|database|private")
 _SWITCH_WORDS = frozenset({"no", "ask", "with", "without", "use", "show", "skip", "prompt", "is", "has", "print"})
 _CURSOR_WORDS = frozenset({"page", "next", "continuation", "pagination", "starting", "max", "eos", "bos", "pad"})
 
-_NO_SECRET = re.compile(
-    r"""
-      (?i:true|false|yes|no|on|off|none|null|nil|undefined|[01-]|\*+|)\Z | (?i:bearer|basic|token)(?:\Z|[ ]\$)
-    | \$(?:env:)?[A-Za-z_]\w*(?:\Z|[/:$]) | \$[0-9@*]\Z | \$[({] | ` | \{\{ | %\w+%\Z | <[\w -]+>\Z
-    | @?(?:~|\.\.?)/ | @?/(?:[a-z][a-z0-9_.-]*|Users|Library|Volumes)/ | /(?:tmp|etc|root|home|app|)\Z
-    | (?:op|vault|file):// | (?:env|file|fd):[\w/.~] | \[redacted[]:]
-    """,
-    re.VERBOSE,
-)
-_PLACEHOLDER = re.compile(
-    r"(?i)example|sample|dummy|fake|placeholder|change.?(me|this|it)|replace|your|redacted|x{5}|\*{3}|\.{3}|0{8}"
-    r"|1234567|abcdefg|password|secret|[<>{}]"
-)
-_LIKE_CODE = re.compile(r"[\s()\[\]\\]|://|Private|Public|Token|Credential|Auth|Key\b|(?i:_key|_token)")
+
+def words_of(name: str) -> list[str]:
+    """The lower-case words of a name in any style, such as `dbPassword` or `DB_PASSWORD`."""
+    return [word.lower() for word in _WORD.findall(name, 0, GLANCE)]
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a variable, key, header or flag of this name holds a secret."""
+    """Whether the whole value of a variable, key, header or flag of this name is a secret."""
     return len(name) <= GLANCE and _is_secret_name(name)
+
+
+def may_hold_secret(name: str) -> bool:
+    """Also true for an address that usually has a password in it, such as `DATABASE_URL`."""
+    return is_secret_name(name) or bool(_ADDRESS_WITH_LOGIN.search("_".join(words_of(name))))
+
+
+def seeks_secrets(pattern: str) -> bool:
+    """Whether a search for this pattern among names and values is likely to turn up a secret."""
+    names = re.findall(r"\w+", pattern[:GLANCE])
+    return any(may_hold_secret(name) or (_SOUGHT.search(name) and not _is_about_a_secret(name)) for name in names)
+
+
+def is_secret_variable(name: str) -> bool:
+    """As `may_hold_secret`, where `*` is the whole environment and `*TEXT*` is what a search keeps of it."""
+    return name == "*" or (seeks_secrets(name) if name.startswith("*") else may_hold_secret(name))
+
+
+def _is_about_a_secret(name: str) -> bool:
+    words = words_of(name)
+    return len(words) > 1 and bool(_ABOUT.fullmatch(words[-1]))
 
 
 @lru_cache(maxsize=4096)
 def _is_secret_name(name: str) -> bool:
-    words = [word.lower() for word in _WORD.findall(name)]
-    if not words or words[0] in _SWITCH_WORDS or name == "PWD":
+    words = words_of(name)
+    if not words or words[0] in _SWITCH_WORDS or name in _NOT_SECRET:
         return False
     if name.startswith("-p") and not name.startswith(("-pass", "-pw", "-proxy")):  # a value, as in `-pMyPassword`
+        return False
+    if _PUBLIC_WORDS.intersection(words) and words[-1] in ("key", "token"):
         return False
     for index in reversed(range(len(words))):
         word, before = words[index], words[index - 1] if index else ""
@@ -77,21 +97,3 @@ def _is_secret_name(name: str) -> bool:
         if index == len(words) - 1 and _SECRET_LAST_WORD.fullmatch(word):
             return True
     return False
-
-
-def could_be_secret(value: str) -> bool:
-    """False for what only points at a secret, such as `$TOKEN` or a path, and for switches such as `true`."""
-    return not _NO_SECRET.match(value, 0, GLANCE)
-
-
-def is_placeholder(value: str) -> bool:
-    """Whether a value is the kind that documentation and templates hold."""
-    return bool(_PLACEHOLDER.search(value, 0, GLANCE))
-
-
-def looks_generated(value: str) -> bool:
-    """Whether a value mixes letters and digits as keys do, and as words, identifiers and expressions do not."""
-    head = value[:GLANCE]
-    if len(head) < 8 or not could_be_secret(head) or is_placeholder(head) or _LIKE_CODE.search(head):
-        return False
-    return len(re.findall(r"[A-Za-z][0-9]|[0-9][A-Za-z]", head)) >= 3

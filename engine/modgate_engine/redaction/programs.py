@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from modgate_engine.redaction.names import could_be_secret, is_secret_name
+from modgate_engine.redaction.names import is_secret_name
+from modgate_engine.redaction.values import could_be_secret
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,17 @@ _BY_NAMES = {
     "http https xh": Program(pairs=("-a",)),
     "lftp": Program(pairs=("-u",), separator=","),
     "smbclient rpcclient": Program(pairs=("-U", "--user"), separator="%"),
-    "docker podman nerdctl buildah skopeo helm oras crane az oc cf": Program(flags=("-p",), subcommand="login"),
+    "az": Program(flags=("-p", "--connection-string")),
+    "docker podman nerdctl buildah skopeo helm oras crane oc cf": Program(flags=("-p",), subcommand="login"),
     "gh": Program(flags=("-b", "--body"), subcommand="secret"),
     "aws": Program(flags=("--value",), subcommand="put-parameter"),
     "security": Program(flags=("-w", "-p", "-P")),
-    "vault bao": Program(operands=(("login", 1), ("unseal", 1))),
+    "vault bao": Program(operands=(("login", 1), ("unseal", 1), ("lookup", 1), ("unwrap", 1), ("token", 2))),
+    "ansible-vault": Program(operands=(("encrypt_string", 1),)),
+    "ngrok": Program(operands=(("add-authtoken", 1), ("authtoken", 1))),
+    "wandb cargo": Program(operands=(("login", 1),)),
+    "nuget": Program(flags=("-k",)),
+    "xdotool ydotool": Program(operands=(("type", -1),)),
     "sqlplus expdp impdp sqlldr rman": Program(login=True),
     "nmcli": Program(operands=(("password", 1), ("wifi-sec.psk", 1))),
     "mc": Program(operands=(("set", 4),), subcommand="alias"),
@@ -62,12 +69,23 @@ _PROMPT = re.compile(r"psql|pg_\w+|createdb|dropdb|createuser|dropuser|mysql\w*|
 # Their `--secret` takes the name of one.
 _NAME_SECRETS = frozenset({"gcloud", "docker", "podman", "buildah", "kubectl"})
 _TAKE_ASSIGNMENTS = frozenset({"env", "export", "declare", "local", "-e", "--env", "--build-arg", "--set", "-var"})
+_SETTING = ("set", "config")
 _ASSIGNMENT = re.compile(r"(?:--(?:from-literal|env|build-arg|set)=)?([\w.-]+)=")
 _PORTS = re.compile(r"[\d.]+(?::\d+)+(?:/\w+)?")
 
+# Whatever the program, these words name a store of secrets, and the verbs after them put a value into it.
+STORE = r"(?:user-)?secrets?(?::set|:put)?|keyring|credentials?|kv"
+_STORE = re.compile(rf"{STORE}|vault|bao|--secret")
+_STORING = re.compile(r"(?:secrets?:)?(?:set|put|add|create|update|write|patch|store|insert|edit)")
+_VALUE_FLAGS = frozenset({"--value", "--body", "--data", "--plaintext", "--string-value", "--secret-value", "--patch"})
+_STORED_PAIR = re.compile(r"(?:--from-literal=)?[\w.\[\]-]+=(?!@)")
+
 STDIN_READER = (
-    r"chpasswd|sudo(?: +-\w+)* +(?:-[a-z]*S[a-z]*|--stdin)|passwd|smbpasswd|kinit|cryptsetup|gh +secret +set"
-    r"|[^|;&\n]*(?:--password-stdin|--with-token|--with-api-key|--passphrase-fd|-pass(?:in)? +stdin)"
+    r"chpasswd|sudo(?: +-\w+)* +(?:-[a-z]*S[a-z]*|--stdin)|passwd|smbpasswd|kinit|cryptsetup|htpasswd"
+    r"|(?:go)?pass +insert"
+    r"|[^|;&\n]*(?:--password-stdin|--with-token|--with-api-key|--passphrase-fd|-pass(?:in)? +stdin|--token-stdin"
+    r"|\b(?:secrets?|secret-tool|keyring|credential|env|kv|vault)[ :]+(?:versions +)?"
+    r"(?:set|put|add|create|store|write|approve|login|encrypt_string))"
 )
 _STDIN_READER = re.compile(rf"(?:{STDIN_READER})\b")
 
@@ -83,31 +101,68 @@ def names_a_secret(name: str, arg: str) -> bool:
 
 
 def secret_arguments(words: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Yield each word that holds a secret, by index, and the offset at which the secret starts.
+    """Those of `secret_places` that hold a value, and not a variable or a path."""
+    return ((index, start) for index, start in secret_places(words) if could_be_secret(words[index][start:]))
+
+
+def secret_places(words: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yield each word that stands where a secret does, by index, and the offset at which the secret starts.
 
     A program counts wherever it stands, so wrappers such as `sudo` and `docker exec` need no table.
     """
     seen: dict[str, Program] = {}
     active: dict[str, Program] = {}
     only_names = False
+    yield from _stored_values(words)
     for index, word in enumerate(words):
-        for place, start in _candidates(words, index, active):
+        is_bare = not active and word[:1] != "-" and "=" not in word and words[index - 1] not in _SETTING
+        for place, start in () if is_bare else _candidates(words, index, active):
             secret = words[place][start:] if 0 < place < len(words) else ""
-            if could_be_secret(secret) and not _PORTS.fullmatch(secret):
+            if secret and not _PORTS.fullmatch(secret):
                 yield place, start
         if word.startswith("-"):
             only_names = only_names and word not in ("-exec", "-execdir")
             continue
         name = word.rpartition("/")[2]
-        if index and words[index - 1] != "-p":
+        if active and index and words[index - 1] != "-p":
             active.pop("sshpass", None)  # its own flags end where its command starts
         if name in PROGRAMS and not only_names:
             seen[name] = PROGRAMS[name]
-        elif not seen and _TAKE_NAMES.fullmatch(name) and not (index and words[index - 1].startswith("-")):
+        elif (
+            not (seen or only_names)
+            and _TAKE_NAMES.fullmatch(name)
+            and not (index and words[index - 1].startswith("-"))
+        ):
             only_names = True
-        active |= {
-            key: row for key, row in seen.items() if word == row.subcommand or (key == name and not row.subcommand)
-        }
+        for key, row in seen.items():
+            if word == row.subcommand or (key == name and not row.subcommand):
+                active[key] = row
+
+
+def _stored_values(words: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The values in commands such as `vault kv put app key=VALUE` and `dotnet user-secrets set Key VALUE`."""
+    if not any(map(_STORING.fullmatch, words[1:16])):
+        return
+    verb = next(index for index, word in enumerate(words) if index and _STORING.fullmatch(word))
+    if words[0] in ("git", "echo") or not any(map(_STORE.fullmatch, words[: verb + 2])):
+        return
+    operands = []
+    for index in range(verb + 1, len(words)):
+        word, before = words[index], words[index - 1]
+        flag, _, attached = word.partition("=")
+        follows_flag = before.startswith("-") and "=" not in before and before not in ("--secret", "--from-literal")
+        if before in _VALUE_FLAGS or (before == "-p" and words[verb] == "patch"):
+            yield from [(index, 0)] if word else ()
+        elif flag in _VALUE_FLAGS and attached:
+            yield index, len(flag) + 1
+        elif follows_flag:
+            continue
+        elif (pair := _STORED_PAIR.match(word)) and (word[0] != "-" or flag == "--from-literal"):
+            yield from [(index, pair.end())] if pair.end() < len(word) else ()
+        elif word and word[0] not in "-<>" and not before.endswith(("<", ">")) and ">" not in word[:2]:
+            operands.append(index)
+    if words[verb].endswith(("set", "put")) and len(operands) == 2:
+        yield operands[1], 0
 
 
 def _candidates(words: Sequence[str], index: int, active: dict[str, Program]) -> Iterator[tuple[int, int]]:
@@ -120,7 +175,7 @@ def _candidates(words: Sequence[str], index: int, active: dict[str, Program]) ->
     elif word.startswith("-"):
         if not following.startswith("-") and _takes_secret(words[0], word):
             yield index + 1, 0
-    elif index and words[index - 1] in ("set", "config") and is_secret_name(word) and not following.startswith("-"):
+    elif index and words[index - 1] in _SETTING and is_secret_name(word) and not following.startswith("-"):
         yield index + 1, 0  # `aws configure set aws_secret_access_key SECRET`
     for program in active.values():
         yield from _program_candidates(program, words, index)

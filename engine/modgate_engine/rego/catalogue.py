@@ -1,14 +1,17 @@
 """A pack's rules as its source describes them: by their findings and their `# METADATA`."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
+from modgate_engine.controls.file import line_of
+from modgate_engine.controls.model import SECTIONS
+from modgate_engine.decisions import mode_of
 from modgate_engine.errors import PolicyError
-from modgate_engine.gate import mode_of
 from modgate_engine.rego import checks
 from modgate_engine.rego.checks import findings, shapes
 from modgate_engine.rego.pack import Pack
@@ -40,15 +43,16 @@ def catalogue(pack: Pack) -> list[RuleEntry]:
     """Sorted by id. Raises PolicyError."""
     checks.check(pack)
     entries: dict[tuple[str, str], RuleEntry] = {}
-    for entry in _entries(pack):
+    for entry in (*_entries(pack), *_controls(pack)):
         entries.setdefault((entry.id, entry.effect), entry)
     return [entries[key] for key in sorted(entries)]
 
 
-def markdown(pack: Pack) -> str:
+def markdown(*packs: Pack) -> str:
     """A page with a table for each family of rules."""
     lines = [_PAGE_HEAD]
-    for family, entries in itertools.groupby(catalogue(pack), lambda entry: entry.id.partition(".")[0]):
+    listed = sorted((entry for pack in packs for entry in catalogue(pack)), key=lambda entry: entry.id)
+    for family, entries in itertools.groupby(listed, lambda entry: entry.id.partition(".")[0]):
         lines += [f"## {family}", "", "| Rule | Effect | When | Instead |", "|---|---|---|---|"]
         for entry in entries:
             cells = (f"`{entry.id}`", effect_by_profile(entry), entry.description, entry.advice)
@@ -74,6 +78,17 @@ def _entries(pack: Pack) -> Iterator[RuleEntry]:
                 yield RuleEntry(
                     rule_id, rule.name, description, _only(advice), _modes(pack, rule_id), rule.file, rule.line
                 )
+
+
+def _controls(pack: Pack) -> Iterator[RuleEntry]:
+    rules: Counter[str] = Counter()
+    for check in pack.controls:
+        file, section = check["file"], check["list"].partition(".")[0]
+        line = line_of(pack.files.get(file, ""), (section, rules[file]) if section == "rule" else (section,))
+        rules[file] += section == "rule"
+        description = (section == "rule" and check["reason"]) or str(SECTIONS[section].__doc__)
+        advice = "" if section == "rule" else check["reason"]
+        yield RuleEntry(check["id"], check["effect"], description, advice, _modes(pack, check["id"]), file, line)
 
 
 def _only(texts: list[str]) -> str:

@@ -6,12 +6,14 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import re2  # noqa: F401 (RE2 can crash if it is loaded after regopy)
-import regopy
-from regopy import rego_shared
-
 from modgate_engine.errors import EvaluationError, PolicyError
+from modgate_engine.rego.allocator import use_standard_allocator
 from modgate_engine.rego.repairs import repaired
+
+use_standard_allocator()
+
+import regopy  # noqa: E402
+from regopy import rego_shared  # noqa: E402
 
 _ERROR_PLACE = re.compile(rb"\(error (\d+):")
 _ERROR_TEXT = re.compile(rb"\(errormsg (\d+):")
@@ -46,11 +48,20 @@ class Evaluator:
 
     def evaluate_all(self, entrypoints: Sequence[str], document: Mapping[str, Any]) -> list[Any]:
         try:
-            self._interpreter.set_input(regopy.Input(document))
+            self._set_input(document)
             return [self._value(entrypoint) for entrypoint in entrypoints]
         except (regopy.RegoError, ValueError):
             # The text of these errors can hold the input.
             raise EvaluationError("regopy could not evaluate the pack; run `modgate policy check` on it") from None
+
+    def _set_input(self, document: Mapping[str, Any]) -> None:
+        stack = rego_shared.rego_new_input()
+        try:
+            if _push(stack, document):
+                raise ValueError("regopy refused a fact")
+            rego_shared.rego_set_input(self._interpreter._impl, stack)
+        finally:
+            rego_shared.rego_free_input(stack)
 
     def _value(self, entrypoint: str) -> Any:
         output = self._interpreter.query_bundle_entrypoint(self._bundle, entrypoint)
@@ -59,6 +70,33 @@ class Evaluator:
         if not output[0].expressions:
             raise EvaluationError(f"{entrypoint} is undefined")
         return output[0].expressions[0]
+
+
+def _push(stack: object, value: object) -> int:
+    """Does what `regopy.Input` does, with less work for each value. Returns 0 unless regopy reports an error."""
+    library = rego_shared.rego
+    failed: int = 0
+    if isinstance(value, str):
+        failed = library.regoInputString(stack, value.encode())
+    elif isinstance(value, bool):
+        failed = library.regoInputBoolean(stack, value)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            failed |= _push(stack, item)
+        failed |= library.regoInputArray(stack, len(value))
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            failed |= _push(stack, key) | _push(stack, item) | library.regoInputObjectItem(stack)
+        failed |= library.regoInputObject(stack, len(value))
+    elif isinstance(value, int):
+        failed = library.regoInputInt(stack, value)
+    elif isinstance(value, float):
+        failed = library.regoInputFloat(stack, value)
+    elif value is None:
+        failed = library.regoInputNull(stack)
+    else:
+        raise ValueError("a fact is not JSON")
+    return failed
 
 
 def _describe_syntax_error(name: str, source: str, report: str) -> str:

@@ -8,17 +8,20 @@ is there. The pack itself, its digest and what stock OPA sees are not changed.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from modgate_engine.errors import PolicyError
 from modgate_engine.rego.pack import DECISION_FILE, RAISED_FILE
+from modgate_engine.rego.reading import references
 from modgate_engine.rego.syntax.parser import parse
+from modgate_engine.rego.syntax.tokens import RegoSyntaxError
 from modgate_engine.rego.syntax.tree import Module, Node, Rule
 
 EFFECTS = ("deny", "ask", "warn")
 MIN_RULES = 16
 """Fewer are quicker to evaluate than to look up."""
+
+_IMPURE = re.compile(r"\b(?:now_ns|intn|rfc4122)\b")
 
 Trigger = frozenset[str]
 """Texts of which one at least must be in the input."""
@@ -29,6 +32,14 @@ class Index:
     modules: Mapping[str, str]
     entrypoints: Mapping[str, list[str]] = field(default_factory=dict)
     """By the text that calls for them. Each gives an object like `data.modgate.raised`."""
+    facts_read: frozenset[str] | None = None
+    """The top facts that the rules name. None if they may read any."""
+    is_pure: bool = False
+    """Whether the same facts always give the same findings: no rule asks for the time or for chance."""
+
+    def narrowed(self, document: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Handing a fact to regopy costs about as much as a rule does, so it gets only those that are read."""
+        return document if self.facts_read is None else {k: v for k, v in document.items() if k in self.facts_read}
 
     def entrypoints_for(self, document: Mapping[str, Any]) -> set[str]:
         if not self.entrypoints:
@@ -38,11 +49,15 @@ class Index:
 
 def index_rules(sources: Mapping[str, str]) -> Index:
     try:
-        modules = [parse(name, text) for name, text in sources.items() if name not in (DECISION_FILE, RAISED_FILE)]
-    except PolicyError:
+        parsed = [parse(name, text) for name, text in sources.items() if name != DECISION_FILE]
+    except RegoSyntaxError:  # regopy will name the line
         return Index(sources)
+    modules = [module for module in parsed if module.file != RAISED_FILE]
+    read = {path[1:2] for module in parsed for path in references(module) if path[:1] == ("input",)}
+    facts_read = None if () in read else frozenset(name for path in read for name in path)
+    plain = Index(sources, {}, facts_read, is_pure=not any(map(_IMPURE.search, sources.values())))
     if any(map(_reads_findings, modules)):
-        return Index(sources)
+        return plain
     lines = {name: text.split("\n") for name, text in sources.items()}
     candidates = [
         (module, rule, triggers)
@@ -52,7 +67,7 @@ def index_rules(sources: Mapping[str, str]) -> Index:
         if (triggers := _triggers(rule)) and _has_its_line(rule, lines[module.file][rule.line - 1])
     ]
     if len(candidates) < MIN_RULES:
-        return Index(sources)
+        return plain
 
     uses = Counter(trigger for _, _, triggers in candidates for trigger in triggers)
     groups: dict[Trigger, int] = {}
@@ -73,7 +88,7 @@ def index_rules(sources: Mapping[str, str]) -> Index:
         indexed[f"modgate/indexed/{group}.rego"] = "\n".join([f"package modgate.indexed.group{group}", *rules, ""])
         for text in trigger:
             entrypoints[text].append(f"modgate/indexed/group{group}")
-    return Index(indexed, dict(entrypoints))
+    return replace(plain, modules=indexed, entrypoints=dict(entrypoints))
 
 
 def _has_its_line(rule: Rule, line: str) -> bool:
@@ -83,20 +98,12 @@ def _has_its_line(rule: Rule, line: str) -> bool:
 
 def _reads_findings(module: Module) -> bool:
     """Whether a rule might look at a set of findings, and so miss the ones that were moved out of it."""
-    references = [*module.imports.values(), *(term for rule in module.rules for term in _references(rule))]
-    for path in map(Node.path, references):
+    for path in references(module):
         if path[:1] == ("data",) and path[1:2] in ((), ("modgate",)) and path[2:3] != ("lib",):
             return True
         if path and path[0] in EFFECTS:
             return True
     return False
-
-
-def _references(rule: Rule) -> Iterator[Node]:
-    """Whole references only: `data.tables.x`, and not the `data` inside it."""
-    nodes = list(rule.walk())
-    inner = {id(node.parts[0]) for node in nodes if node.kind == "index"}
-    return (node for node in nodes if node.kind in ("var", "index") and id(node) not in inner)
 
 
 def _triggers(rule: Rule) -> list[Trigger]:

@@ -8,10 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from modgate_engine.controls import DATA_VERSION, FILE_NAME
 from modgate_engine.errors import PolicyError
-from modgate_policy import DECISION_MODULE, PACK_DIR
+from modgate_policy import CONTROLS_MODULE, DECISION_MODULE, PACK_DIR
+
+if TYPE_CHECKING:
+    from modgate_engine.controls.lists import Check
 
 FORMAT_VERSION = 1
 MAX_FILES = 2000
@@ -19,6 +23,7 @@ MAX_BYTES = 16 * 2**20
 SUFFIXES = (".rego", ".json", ".jsonl", ".toml", ".yaml", ".yml")
 DECISION_FILE = "modgate/decision.rego"
 RAISED_FILE = "modgate/raised.rego"
+CONTROLS_FILE = "modgate/controls.rego"
 
 _RULE_PACKAGE = re.compile(r"^\s*package\s+(modgate\.rules(?:[.\[][^\s#]*)?)(?=[\s#]|$)", re.MULTILINE)
 
@@ -30,7 +35,7 @@ class Pack:
     files: Mapping[str, str]
     """What the author wrote, by relative path, tests included."""
     modules: Mapping[str, str]
-    """What is compiled: the author's modules less the tests, and the two that make the decision."""
+    """What is compiled: the author's modules less the tests, those that make the decision, and the controls'."""
     data: Mapping[str, Any]
 
     @classmethod
@@ -63,8 +68,17 @@ class Pack:
             if name not in (DECISION_FILE, RAISED_FILE)
         }
         rules = {name: text for name, text in sources.items() if _is_rule_module(name)}
+        data = _merged_data(sources)
+        if controls := {name: text for name, text in sources.items() if _is_controls(name)}:
+            from modgate_engine.controls.data import controls_data  # Slow to import, and most packs have none.
+
+            if "controls" in data:
+                raise PolicyError(f"{min(controls)}:1: a data.json sets `controls` too; rename that key")
+            if (compiled := controls_data(controls))["checks"]:
+                data["controls"] = compiled
+                rules[CONTROLS_FILE] = CONTROLS_MODULE.read_text(encoding="utf-8")
         made = {DECISION_FILE: DECISION_MODULE.read_text(encoding="utf-8"), RAISED_FILE: _raised_module(rules)}
-        return cls(sources, rules | made, _merged_data(sources))
+        return cls(sources, rules | made, data)
 
     @classmethod
     @cache
@@ -96,13 +110,19 @@ class Pack:
         """The SHA-256 of `to_json()`."""
         return hashlib.sha256(self.to_json().encode()).hexdigest()
 
+    @property
+    def controls(self) -> "list[Check]":
+        """The checks that its `controls.toml` files gave. Those of another version are data like any other."""
+        data = self.data.get("controls") if CONTROLS_FILE in self.modules else None
+        return data["checks"] if isinstance(data, dict) and data.get("version") == DATA_VERSION else []
+
     def with_default(self) -> "Pack":
         """This pack and the default pack as one. Where both set a value in their data, this pack's holds."""
         default = Pack.default()
         files = {f"default/{name}": text for name, text in default.files.items() if _is_rule_module(name)}
-        files |= {name: text for name, text in self.files.items() if not _is_data(name)}
-        files["data.json"] = json.dumps(_overlaid(default.data, self.data), indent=2, ensure_ascii=False)
-        return Pack.of(files)
+        # The author's data files stay as they were written, so that a fault in one is named by its own line.
+        joined = Pack.of(files | dict(self.files))
+        return Pack(joined.files, joined.modules, _overlaid(default.data, joined.data))
 
 
 def source_paths(folder: str | os.PathLike[str]) -> list[str]:
@@ -148,6 +168,10 @@ def _walk(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
 
 def _is_rule_module(name: str) -> bool:
     return name.lower().endswith(".rego") and not name.lower().endswith("_test.rego")
+
+
+def _is_controls(name: str) -> bool:
+    return PurePosixPath(name.lower()).name == FILE_NAME
 
 
 def _is_data(name: str) -> bool:

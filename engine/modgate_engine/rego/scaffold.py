@@ -1,9 +1,14 @@
 """A first rule, with a test of each kind, for its author to change."""
 
+import contextlib
 import re
+from collections.abc import Mapping
 from string import Template
 
-from modgate_engine.errors import InputError
+from modgate_engine.decisions import FAILURE
+from modgate_engine.errors import InputError, PolicyError
+from modgate_engine.rego.catalogue import catalogue
+from modgate_engine.rego.pack import Pack
 
 _RULE = """\
 package modgate.rules.$package
@@ -66,3 +71,17 @@ def scaffold(rule_id: str, effect: str) -> dict[str, str]:
     return {
         name: Template(text).substitute(id=rule_id, package=package, effect=effect) for name, text in templates.items()
     }
+
+
+def check_id_is_free(rule_id: str, own_files: Mapping[str, str]) -> None:
+    """Modes, exceptions and counts go by id, so a new rule that took another's id would also change that one."""
+    advice = "Name the new rule after your team, such as acme.prod-cluster."
+    if rule_id in {FAILURE, *_ids(Pack.default())} or rule_id.startswith("controls."):
+        raise InputError(f"`{rule_id}` is the id of a built-in rule. {advice}")
+    with contextlib.suppress(PolicyError):  # The ids of a pack that does not load cannot be known.
+        if own_files and rule_id in _ids(Pack.of(own_files).with_default()):
+            raise InputError(f"A rule with the id `{rule_id}` exists already. Choose another id.")
+
+
+def _ids(pack: Pack) -> set[str]:
+    return {entry.id for entry in catalogue(pack)}

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
-from modgate_engine.contained import ContainedGate, compile_apart
+from modgate_engine.controls.lists import LISTS
 from modgate_engine.decisions import Effect, LayerResult, Mode, settle
+from modgate_engine.evidence.records import Record
 from modgate_engine.facts import FACTS_VERSION
-from modgate_engine.records import Record
+from modgate_engine.gate.contained import ContainedGate, compile_apart
 from modgate_engine.rego.pack import Pack
 from modgate_engine.replay.patterns import PastMatches
 
@@ -70,25 +71,27 @@ def replay(
     profile: str | None = None,
     modes: Mapping[str, Mode] | None = None,
     keep: int = 200,
+    into: Replay | None = None,
 ) -> Replay:
     """Decide each record again with `pack` as that layer. Its other layers and its exceptions stay as recorded.
 
     `find_pack` gives a past pack by digest; with it, a pattern that has not changed needs no text. `profile` and
     `modes` are as for a `Gate`. `keep` bounds each list. Records of no decided call are passed over.
-    Raises PolicyError if the pack does not load.
+    With `into`, the results are added to that report. Raises PolicyError if the pack does not load.
     """
     compile_apart(pack)
     past = PastMatches(pack, cache(find_pack))
-    report = Replay()
-    with ContainedGate(pack, profile=profile, modes=modes) as gate:
+    needed = {LISTS[check["list"]].fact for check in pack.controls if check["list"] in LISTS}
+    report = into or Replay()
+    with ContainedGate(pack, profile=profile, modes=modes, check=False) as gate:
         for record in records:
             if record.decision.facts is not None:
-                _count(report, _replay_one(record, gate, layer, past), keep)
+                _count(report, _replay_one(record, gate, layer, past) or _unseen(record, needed), keep)
     return report
 
 
 def _replay_one(record: Record, gate: ContainedGate, layer: LayerName, past: PastMatches) -> Change | Unknown | None:
-    if record.facts_version != FACTS_VERSION:
+    if not 1 <= record.facts_version <= FACTS_VERSION:
         return Unknown(record, f"its facts have version {record.facts_version}, and rules now see {FACTS_VERSION}")
     matched, unsure = past.of(record)
     after = _decide(record, gate, layer, matched)
@@ -101,6 +104,14 @@ def _replay_one(record: Record, gate: ContainedGate, layer: LayerName, past: Pas
         return None
     added, removed = sorted(after.findings - before.findings), sorted(before.findings - after.findings)
     return Change(record, before.effect, after.effect, tuple(added), tuple(removed))
+
+
+def _unseen(record: Record, needed: set[str]) -> Unknown | None:
+    """A control finds nothing in a record from before its facts existed, whatever the call reached."""
+    facts = record.decision.facts or {}
+    if (missing := sorted(needed - facts.keys())) and (facts.get("commands") or facts.get("urls")):
+        return Unknown(record, f"it was recorded before the facts had {' or '.join(missing)}")
+    return None
 
 
 def _decide(record: Record, gate: ContainedGate, layer: LayerName, matches: list[str]) -> _Outcome:

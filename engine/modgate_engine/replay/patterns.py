@@ -7,10 +7,13 @@ from typing import Any
 
 import re2
 
+from modgate_engine.controls.beneath import paths_beneath
+from modgate_engine.controls.lists import Check
+from modgate_engine.controls.lookup import Lookup
 from modgate_engine.errors import InputError
 from modgate_engine.events import Event
-from modgate_engine.facts import TEXT_KINDS, StaticWorkspace, facts
-from modgate_engine.records import Record
+from modgate_engine.evidence.records import Record
+from modgate_engine.facts import TEXT_KINDS, Facts, StaticWorkspace, facts
 from modgate_engine.redaction import REDACTED
 from modgate_engine.rego.pack import Pack
 
@@ -33,9 +36,23 @@ class PastMatches:
         self._patterns = _patterns(pack)
         self._digest = pack.digest
         self._find_pack = find_pack
+        self._path_checks = _path_checks(pack)
+        self._lookup = Lookup(self._path_checks)
 
     def of(self, record: Record) -> tuple[list[str], list[str]]:
         """The names of the patterns that match, and of those that may match in text which the record lacks."""
+        matched, unsure = self._patterns_of(record)
+        if not self._path_checks:
+            return matched, unsure
+        seen = [name for result in record.decision.layers for name in result.matches if name.startswith("paths.")]
+        pasts = (self._find_pack(result.digest) for result in record.decision.layers)
+        if not any(past and _path_checks(past) == self._path_checks for past in pasts):
+            # Nobody looked on the disk of that time for these paths.
+            again = _read_again(record, _NoDisk(home="/nonexistent", root=(record.decision.facts or {})["project"]))
+            unsure += paths_beneath(self._lookup, again.trace) if again and again.trace else []
+        return matched + seen, unsure
+
+    def _patterns_of(self, record: Record) -> tuple[list[str], list[str]]:
         recorded = self._recorded(record) if self._patterns else {}
         matched = [name for name, pattern in self._patterns.items() if recorded.get(pattern)]
         new = {name: pattern for name, pattern in self._patterns.items() if pattern not in recorded}
@@ -65,6 +82,10 @@ def _patterns(pack: Pack) -> dict[str, tuple[str, str]]:
     return {name: (pattern["on"], pattern["regex"]) for name, pattern in pack.data.get("patterns", {}).items()}
 
 
+def _path_checks(pack: Pack) -> list[Check]:
+    return [check for check in pack.controls if check["list"].startswith("paths.")]
+
+
 def _search(regex: str, text: str) -> bool | None:
     """None if the answer lies in a gap."""
     encoded = text.encode(errors="replace")
@@ -79,13 +100,18 @@ def _texts(record: Record) -> tuple[Mapping[str, Sequence[str]], set[str]]:
     """The call's texts by kind, gaps and all; and the kinds of which whole texts may be missing."""
     then = record.decision.facts or {}
     workspace = _NoDisk(home="/nonexistent", root=then["project"])
-    event = Event(record.tool, _with_gaps(record.decision.input), cwd=record.cwd, kind=record.kind, mod=record.mod)
-    try:
-        now = facts(event, workspace)
-    except InputError:
+    if (now := _read_again(record, workspace)) is None:
         return {}, set(TEXT_KINDS)
     lacks_some = any(len(now.document[key]) != len(then[key]) for key in ("commands", "urls", "queries"))
-    return now.texts, {"code", "query", "url", "content"} if workspace.wanted or lacks_some else set()
+    return now.texts, {"code", "query", "url", "content", "setting"} if workspace.wanted or lacks_some else set()
+
+
+def _read_again(record: Record, workspace: _NoDisk) -> Facts | None:
+    event = Event(record.tool, _with_gaps(record.decision.input), cwd=record.cwd, kind=record.kind, mod=record.mod)
+    try:
+        return facts(event, workspace)
+    except InputError:
+        return None
 
 
 def _with_gaps(value: Any) -> Any:

@@ -1,5 +1,7 @@
 // Written by `modgate install dsh`, and removed by `modgate uninstall dsh`.
 // The harness runs unguarded when a plugin fails to load. This loader denies every call instead.
+import { existsSync } from 'node:fs'
+
 const modgate = {}
 
 let failure
@@ -9,13 +11,15 @@ export const name = 'modgate'
 export const inject = plugin?.inject
 
 export async function apply(ctx, config) {
+  const isGone = modgate.gone && ![modgate.python, new URL(modgate.plugin)].every(existsSync)
   try {
-    if (!plugin) throw failure
+    if (isGone || !plugin) throw failure
     await plugin.apply(ctx, { ...config, python: modgate.python, state: modgate.state, home: modgate.home })
   } catch (error) {
-    const cause = `its plugin did not load: ${error.message}`
-    const reason = `modgate blocked this call: ${cause}. Ask the user to run \`modgate doctor\`.`
-    console.error(`modgate blocks every call, because ${cause}`)
+    const reason = isGone
+      ? modgate.gone
+      : `modgate blocked this call: its plugin did not load: ${error.message}. Ask the user to run \`modgate doctor\`.`
+    console.error(reason)
     ctx.on('tools/pre-execute', () => ({ kind: 'deny', reason }))
   }
 }

@@ -1,6 +1,7 @@
 // Written by `modgate install opencode`, and removed by `modgate uninstall opencode`.
 // It imports nothing of modgate's, because OpenCode runs unguarded when a plugin fails to load.
 import { spawn } from 'node:child_process'
+import { existsSync } from 'node:fs'
 
 const modgate = {}
 
@@ -9,6 +10,8 @@ const TIMEOUT_MS = 300_000
 /** Runs the hook client. Anything but a clean reply rejects, and a rejection before a tool blocks it. */
 function runHook(event, payload) {
   return new Promise((resolve, reject) => {
+    const files = [modgate.python, ...modgate.client.filter((word) => word.startsWith('/'))]
+    if (modgate.gone && !files.every(existsSync)) return reject(new Error(modgate.gone))
     const fail = (cause) => reject(new Error(`modgate blocked this call: ${cause}. Ask the user to run \`modgate doctor\`.`))
     const [program, ...words] = [...modgate.client, event, modgate.state, modgate.home]
     const child = spawn(program, words, { cwd: '/', timeout: TIMEOUT_MS })

@@ -21,6 +21,13 @@ export const fromMods = texts => ({
   content: texts.map(block),
 })
 
+export const usageOf = ({ inputTokens = 0, outputTokens = 0, cacheReadTokens = 0, cacheWriteTokens = 0 }) => ({
+  input_tokens: inputTokens,
+  output_tokens: outputTokens,
+  cache_read_input_tokens: cacheReadTokens,
+  cache_creation_input_tokens: cacheWriteTokens,
+})
+
 export const errorResult = (message, text = `Error: ${message}`) => ({
   isError: true,
   error: { message },

@@ -1,17 +1,21 @@
 // modgate as a DeepSeek Harness plugin. It decides nothing: it carries the harness's events to the daemon over the
 // session protocol, and blocks a prompt or a tool call for which no answer comes.
 import { resolve } from 'node:path'
+import { followAttachments } from './attachments.mjs'
+import { followCompactions } from './compaction.mjs'
 import { Link } from './link.mjs'
 import { MEMBERS } from './members.mjs'
 import { Session } from './session.mjs'
+import { STEP_METHODS, followSteps } from './steps.mjs'
 import { CALL_METHODS, guardTools } from './tools.mjs'
 import { followTurns } from './turns.mjs'
 
 export const name = 'modgate'
 
 /** `install` supplies the first three keys. The rest are the settings of DeepSeek's bridge, which the daemon checks. */
-export function apply(ctx, { python, state, home, ...settings }) {
+export function apply(ctx, { python, state, home, defineMod, ...settings }) {
   if (Array.isArray(settings.pluginDirs)) settings.pluginDirs = settings.pluginDirs.map(folder => resolve(folder))
+  if (defineMod) takeDefinedMods(ctx, settings)
   /** By the id of the root agent, and of each of its subagents. */
   const sessions = new Map()
   const ending = new Set()
@@ -21,6 +25,8 @@ export function apply(ctx, { python, state, home, ...settings }) {
     serve: ({ session, member, e }) => MEMBERS[member](sessions.get(session), e),
     approve: params => CALL_METHODS.approve(sessions.get(params.session), params),
     'tool.run': params => CALL_METHODS['tool.run'](sessions.get(params.session), params),
+    'step.run': params => STEP_METHODS['step.run'](sessions.get(params.session), params),
+    'step.read': params => STEP_METHODS['step.read'](sessions.get(params.session), params),
     registry: params => sessions.get(params.session)?.register(params),
     note: ({ kind, text }) => (kind === 'problem' || kind === 'warning' ? tell(text) : ctx.logger.info(text)),
   }
@@ -69,6 +75,9 @@ export function apply(ctx, { python, state, home, ...settings }) {
   ctx.on('agent/disposed', ({ agent }) => void end(agent.id))
   guardTools(ctx, sessionOf)
   followTurns(ctx, sessionOf, tell)
+  followAttachments(ctx, sessionOf, tell)
+  followSteps(ctx, sessionOf, tell)
+  followCompactions(ctx, id => sessions.get(id), tell)
 
   // A headless run unloads its plugins without disposing of its agent.
   ctx.effect(() => async () => {
@@ -80,3 +89,15 @@ export function apply(ctx, { python, state, home, ...settings }) {
 
 /** Stands in where a plugin runs a tool outside any agent, so that the call still meets the gate. */
 const withoutAgent = ctx => ({ id: `dsh-${process.pid}`, ctx, options: {}, session: { header: {} } })
+
+/** Stands in for the bridge's service, to which a plugin made with `defineMod` adds its mod. We load its folder. */
+function takeDefinedMods(ctx, settings) {
+  ctx.provide('claudeCodeMods', {
+    async add({ name, root, options }) {
+      if (!root) throw new Error(`modgate runs a mod from its folder, so give defineMod the root of ${name}`)
+      settings.pluginDirs = [...(settings.pluginDirs ?? []), resolve(root)]
+      settings.options = { ...settings.options, [name]: { ...options, ...settings.options?.[name] } }
+      return async () => void (settings.pluginDirs = settings.pluginDirs.filter(folder => folder !== resolve(root)))
+    },
+  })
+}

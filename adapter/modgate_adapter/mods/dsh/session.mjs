@@ -1,7 +1,13 @@
 // One root agent's session with the daemon, and the tools and commands that its mods put in the harness's registries.
 import { LinkLost } from './link.mjs'
 import { MEMBERS, service } from './members.mjs'
-import { block, fromMods } from './messages.mjs'
+import { block } from './messages.mjs'
+
+const EVENTS = [
+  ...['session.measure', 'session.compact', 'turn.step', 'prompt.compose', 'prompt.section', 'tool.describe', 'tool.offer'],
+  ...['skill.prompt', 'prompt.attachment', 'session.send'],
+  ...['PreCompact', 'PostCompact', 'PermissionRequest', 'SubagentStart', 'SubagentStop'].map(name => `classic.${name}`),
+]
 
 export class Session {
   /** The tool calls under way, by id: `{exec, run?}`. */
@@ -10,8 +16,17 @@ export class Session {
   ownCalls = new Set()
   /** The turn under way, by the id of the agent or subagent. */
   turns = new Map()
-  /** What mods added at the start, for the first step. */
+  /** The model requests that mods are following, by id. */
+  steps = new Map()
+  /** What mods have added for the main agent's next step. */
   context = []
+  /** Resolves when the mods have heard the end of the latest compaction. */
+  compacted
+  /** The latest compaction's trigger, and `{instructions, skip?}` while one that a mod asked for runs. */
+  trigger
+  ownCompaction
+  /** `{model?, effort?}` from a mod's /model or /effort, and the model that this `replaces`. */
+  choice
   registered = new Map()
   /** Resolves when the mods have heard the end of every turn so far. */
   settled = Promise.resolve()
@@ -21,6 +36,7 @@ export class Session {
   #link
   #opened
   #pressure = {}
+  #filePolicy
 
   constructor(ctx, agent, connect, fields) {
     this.ctx = ctx
@@ -75,6 +91,12 @@ export class Session {
     return this.#pressure
   }
 
+  /** The last reading is kept here too, or a read-only session would open up as it ends. */
+  readFilePolicy() {
+    this.#filePolicy = this.ctx.get('sandboxPolicy')?.resolve({ session: this.agent.session }) ?? this.#filePolicy
+    return this.#filePolicy
+  }
+
   register({ tools, commands }) {
     const wanted = new Map([
       ...tools.map(tool => [`tool ${tool.name}`, tool]),
@@ -97,18 +119,20 @@ export class Session {
   }
 
   async #open(link) {
+    if (this.agent.session.header.id) this.readFilePolicy()
     const opened = await link.request('session.open', {
       version: 1,
       host: 'dsh',
       session: this.agent.id,
       cwd: this.#cwd(this.agent),
+      project: this.agent.session.header.cwd,
       env: { ...process.env },
-      interactive: !process.argv.includes('headless'),
-      abilities: [...Object.keys(MEMBERS), 'session.measure'],
+      interactive: !process.argv.some(word => /^(--profile=)?headless$/.test(word)),
+      abilities: [...Object.keys(MEMBERS), ...EVENTS],
       canApprove: true,
       ...this.#fields,
     })
-    this.context = opened.context
+    this.context.push(...opened.context)
     this.register(opened)
   }
 
@@ -136,7 +160,6 @@ export class Session {
       input: { hint: argumentHint?.trim() || 'arguments' },
       handler: async ({ agent, rawInput }) => {
         const ran = await this.request('command.run', agent, { command: name, args: rawInput.trim() })
-        if (ran.context?.length) agent.inject(fromMods(ran.context))
         if (ran.exitCode) return { kind: 'error', text: ran.text?.trim() || `/${name} failed` }
         return { kind: 'success', text: ran.text }
       },

@@ -36,6 +36,14 @@ export function guardTools(ctx, sessionOf) {
     return withoutMeta(ctx, exec, ran) ?? errorResult(reply.text, reply.text)
   })
 
+  const beforeAsking = async ({ agent, toolName, callId }, next) => {
+    const session = sessionOf(agent)
+    const e = { tool_name: toolName, tool_input: session.calls.get(callId)?.exec.arguments ?? {} }
+    const heard = await session.request('raise', agent, { event: 'classic.PermissionRequest', e }).catch(() => {})
+    return heard?.result?.decision?.behavior === 'deny' ? 'rejected' : next()
+  }
+  ctx.on('approval/request', beforeAsking, { prepend: true })
+
   ctx.on('tools/post-execute', async (exec, result, next) => {
     const decision = await next()
     if (decision.kind !== 'accept' || !rewritten.has(exec)) return decision
@@ -47,8 +55,10 @@ export function guardTools(ctx, sessionOf) {
 /** What the daemon asks about a call that is under way. */
 export const CALL_METHODS = {
   async 'tool.run'({ calls }, { callId, input }) {
-    const { content, isError } = await calls.get(callId).run(input)
-    return { text: textOf(content), isError }
+    const { exec, run } = calls.get(callId)
+    const { content, isError, value } = await run(input)
+    // To the harness a command's bad exit status is a result like any other. Mods expect an error.
+    return { text: textOf(content), isError: isError || (exec.name === 'bash' && Boolean(value?.exitCode)) }
   },
 
   async approve({ ctx, agent, calls, signal }, { callId, tool, question }) {

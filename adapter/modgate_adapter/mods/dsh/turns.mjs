@@ -1,19 +1,15 @@
 // Prompts and turns. A failure blocks a prompt, and nothing else here.
 import { promptly } from './link.mjs'
-import { SOURCE, fromMods, textOf, withText } from './messages.mjs'
+import { SOURCE, fromMods, textOf, usageOf, withText } from './messages.mjs'
+import { followSystemPrompt } from './system-prompt.mjs'
 import { blocked } from './tools.mjs'
 
 const REASONS = { completed: 'answer', 'max-tokens': 'answer', aborted: 'aborted', error: 'error' }
-const TOKENS = {
-  input_tokens: 'inputTokens',
-  output_tokens: 'outputTokens',
-  cache_read_input_tokens: 'cacheReadTokens',
-  cache_creation_input_tokens: 'cacheWriteTokens',
-}
 
 export function followTurns(ctx, sessionOf, tell) {
   const warn = error => tell(`modgate: ${error.message}`)
   const agents = new WeakMap()
+  const recompose = followSystemPrompt(ctx, sessionOf, tell)
 
   ctx.on('agent/pre-step', async ({ agent, messages, step, signal }, next) => {
     const session = sessionOf(agent)
@@ -30,10 +26,16 @@ export function followTurns(ctx, sessionOf, tell) {
     const decision = await next()
     if (decision.kind === 'reject') return decision
     if (step === 1) {
-      session.turns.set(agent.id, { text: '' })
-      await session.request('turn.start', agent, { text: textOf(prompt?.content ?? []) }).catch(warn)
+      const turn = { text: '' }
+      session.turns.set(agent.id, turn)
+      const reply = await session.request('turn.start', agent, { text: textOf(prompt?.content ?? []) }).catch(warn)
+      turn.hasSteps = reply?.steps
+      turn.isComposed = reply?.compose
+      turn.hasAttachments = reply?.attachments
     }
-    const opening = session.context.length ? [fromMods(session.context.splice(0))] : []
+    await recompose(agent, step)
+    await session.compacted
+    const opening = agent === session.agent && session.context.length ? [fromMods(session.context.splice(0))] : []
     return { ...decision, messages: [...entered(decision.messages), ...opening] }
   })
 
@@ -58,7 +60,9 @@ export function followTurns(ctx, sessionOf, tell) {
     session.turns.delete(agent.id)
     session.readPressure()
     const fields = { text: turn.text, usage: turn.usage, reason: REASONS[data.reason?.kind] ?? 'aborted' }
-    const heard = session.request('turn.complete', agent, fields).then(({ text }) => text && tell(text), warn)
+    turn.step?.end()
+    const complete = () => session.request('turn.complete', agent, fields)
+    const heard = (turn.heard?.then(complete) ?? complete()).then(({ text }) => text && tell(text), warn)
     session.settled = Promise.all([session.settled, heard])
   })
 }
@@ -81,5 +85,5 @@ function noteReply(turn, { message, usage }) {
   turn.text = textOf(message.content)
   if (!usage) return
   turn.usage = { ...turn.usage, model: message.source.model }
-  for (const [name, native] of Object.entries(TOKENS)) turn.usage[name] = (turn.usage[name] ?? 0) + (usage[native] ?? 0)
+  for (const [name, count] of Object.entries(usageOf(usage))) turn.usage[name] = (turn.usage[name] ?? 0) + count
 }

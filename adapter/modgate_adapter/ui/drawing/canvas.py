@@ -24,7 +24,7 @@ _BLANK: Cell = (" ", Style.null())
 class Control:
     """What a person can act on. `name` outlasts a redraw. A link without a `handle` is not the mod's to handle."""
 
-    kind: Literal["Button", "Input", "Select", "Link"]
+    kind: Literal["Button", "Input", "Select", "Link", "Client"]
     name: str
     handle: str
     props: dict[str, Any]

@@ -14,7 +14,7 @@ from modgate_adapter.ui.drawing.canvas import Control
 from modgate_adapter.ui.drawing.flex import Box, Budget, Node, cells
 from modgate_adapter.ui.drawing.leaves import Field, Raster, Rendered, Words
 from modgate_adapter.ui.text import harmless, line
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.spec.trees import Tree
 
 CODE_THEME = "ansi_dark"
 MAX_HIGHLIGHTED_CHARACTERS = 20_000
@@ -46,6 +46,8 @@ class Reader:
                 return None
             case "Box" | "Shader":
                 return Box(props, self.nodes(element.get("children", [])), self._budget)
+            case "Client" if "children" in element:
+                return self._client(element)
             case "Text" | "Link":
                 return Words(_inline(element), self._budget, props.get("wrap", "wrap"), cells(props.get("maxLines")))
             case "Button":
@@ -70,6 +72,11 @@ class Reader:
                 return None
             case other:
                 return self._stand_in(f"[{other} is not drawn in a terminal]")
+
+    def _client(self, element: Tree) -> Node:
+        box = Box({**element["props"], "flexDirection": "column"}, self.nodes(element["children"]), self._budget)
+        box.control = _control(element) if "press" in element else None
+        return box
 
     def _pressable(self, element: Tree, text: Text) -> Node:
         words = Words(text, self._budget, "truncate")

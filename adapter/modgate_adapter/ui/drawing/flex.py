@@ -8,6 +8,7 @@ from typing import Any
 
 from textual.geometry import Region, Spacing
 
+from modgate_adapter.ui.drawing.canvas import Control
 from modgate_engine.errors import ModgateError
 
 MAX_CELLS = 10_000
@@ -70,6 +71,9 @@ class _Item:
 
 
 class Box(Node):
+    control: Control | None = None
+    """Set for a `Client` element that takes keys or clicks."""
+
     def __init__(self, props: dict[str, Any], children: Sequence[Node], budget: Budget) -> None:
         super().__init__(props)
         self._budget = budget

@@ -13,7 +13,7 @@ from modgate_adapter.ui.drawing.canvas import MAX_ROWS, Canvas, Control
 from modgate_adapter.ui.drawing.elements import Reader
 from modgate_adapter.ui.drawing.flex import Box, Budget, Node, TooSlow
 from modgate_adapter.ui.drawing.leaves import Leaf, Words
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.spec.trees import Tree
 
 BUDGET_SECONDS = 2.0
 
@@ -70,6 +70,8 @@ class _Painter:
 
     def _box(self, box: Box, region: Region, clip: Region, background: Style) -> None:
         props = box.props
+        if box.control:
+            self._canvas.mark(box.control, region.intersection(clip))
         if paper := colour(props.get("backgroundColor")):
             background = Style(bgcolor=paper)
             self._canvas.fill(region.intersection(clip), background)

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from typing import Any, get_args
 
 from fastapi import APIRouter
 from fastapi.responses import Response
@@ -14,10 +15,15 @@ from modgate_core.portal.visits import Viewer, Visit
 from modgate_core.services.decisions import Page, Query
 from modgate_engine.decisions import Decision, Finding
 from modgate_engine.errors import PolicyError
+from modgate_engine.evidence.results import Result
 from modgate_engine.rego.pack import Pack
 
-TEXT_FILTERS = ("text", "effect", "rule", "device", "group", "host", "tool", "session")
-FILTERS = (*TEXT_FILTERS, "flagged", "since", "until")
+TEXT_FILTERS = (
+    *("text", "result", "effect", "rule", "device", "group", "host", "tool", "session"),
+    *("person", "user", "repository"),
+)
+SWITCHES = ("flagged", "shadow", "calls")
+FILTERS = (*TEXT_FILTERS, *SWITCHES, "since", "until")
 MAX_EXCERPTS = 4
 
 router = APIRouter()
@@ -46,6 +52,7 @@ def search(visit: Viewer) -> Response:
         error=error,
         found=found,
         filters={name: visit.text(name) for name in FILTERS},
+        results=get_args(Result),
         rules=sorted(recent.rules),
         hosts=sorted(filter(None, recent.hosts)),
         groups=core.policies.groups(),
@@ -59,14 +66,11 @@ def decision(visit: Viewer, key: int) -> Response:
     detail = core.decisions.get(key)
     decided = detail.record.decision
     device = core.devices.get(detail.row.device)
-    revisions = core.policies.revisions_of_pack(decided.layers[0].digest) if decided.layers else []
-    # A rollback repeats a pack, so take the group's last revision of it that was out at the time.
-    revisions.sort(key=lambda found: (found.group_name != device.group_name, found.created > detail.row.time))
     return visit.page(
         "decision.html",
         detail=detail,
         device=device,
-        revision=revisions[0] if revisions else None,
+        sequels=core.decisions.sequels(detail.row),
         raised=raised_in(decided, {layer.name: _pack(core, layer.digest) for layer in decided.layers}),
     )
 
@@ -79,8 +83,9 @@ def envelope(visit: Viewer, key: int) -> Response:
 
 def query_of(visit: Visit) -> Query:
     since, until = visit.period()
-    texts = {name: visit.text(name) for name in TEXT_FILTERS}
-    return Query(**texts, flagged=bool(visit.text("flagged")), since=since, until=until)
+    filters: dict[str, Any] = {name: visit.text(name) for name in TEXT_FILTERS}
+    filters |= {name: bool(visit.text(name)) for name in SWITCHES}
+    return Query(**filters, since=since, until=until)
 
 
 def raised_in(decision: Decision, packs: dict[str, Pack | None]) -> list[Raised]:

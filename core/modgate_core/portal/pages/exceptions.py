@@ -4,8 +4,8 @@ from fastapi import APIRouter
 from fastapi.responses import Response
 
 from modgate_core.portal.rendering import link
-from modgate_core.portal.visits import Admin, Viewer
-from modgate_core.services.indexing import MAX_SUMMARY
+from modgate_core.portal.visits import Approver, Viewer
+from modgate_core.store.describing import MAX_SUMMARY
 
 PAGE = 50
 RANKED_DAYS = 30
@@ -36,21 +36,24 @@ def every(visit: Viewer) -> Response:
 
 
 @router.post("/exceptions/{request}/grant")
-def grant(visit: Admin, request: int) -> Response:
+def grant(visit: Approver, request: int) -> Response:
     granted = visit.core.exceptions.grant(
         visit.actor, request, seconds=visit.number("seconds"), note=visit.text("note")
     )
-    notice = f"Granted to {granted.device_name} until {granted.expires:%Y-%m-%d %H:%M} UTC."
+    if not granted.expires:
+        return visit.done("You have agreed. It takes effect once a second person grants it too.", link("/exceptions"))
+    once = " for one call," if granted.kind == "approval" else ""
+    notice = f"Granted to {granted.device_name}{once} until {granted.expires:%Y-%m-%d %H:%M} UTC."
     return visit.done(notice, link("/exceptions"))
 
 
 @router.post("/exceptions/{request}/refuse")
-def refuse(visit: Admin, request: int) -> Response:
+def refuse(visit: Approver, request: int) -> Response:
     refused = visit.core.exceptions.refuse(visit.actor, request, note=visit.text("note"))
     return visit.done(f"Refused the request from {refused.device_name}.", link("/exceptions"))
 
 
 @router.post("/exceptions/{request}/revoke")
-def revoke(visit: Admin, request: int) -> Response:
+def revoke(visit: Approver, request: int) -> Response:
     revoked = visit.core.exceptions.revoke(visit.actor, request)
     return visit.done(f"Revoked. {revoked.device_name} drops it when next it is online.", link("/exceptions/all"))

@@ -5,7 +5,7 @@ from fastapi.responses import Response
 
 from modgate_core.errors import Conflict
 from modgate_core.portal import diffs
-from modgate_core.portal.drafting import Working, source_at
+from modgate_core.portal.drafting import Working, source_at, what_staging_awaits
 from modgate_core.portal.rendering import link
 from modgate_core.portal.visits import Admin, Viewer
 
@@ -42,9 +42,9 @@ def revision(visit: Viewer, group: str, number: int) -> Response:
 
 @router.post("/policy/{group}/history/{number}/roll-back")
 def roll_back(visit: Admin, group: str, number: int) -> Response:
-    """With the bundle key offline, the old revision is staged instead."""
+    """With the bundle key offline, or where a second person is needed, the old revision is staged instead."""
     policies, current = visit.core.policies, visit.number("current") or 0
-    if policies.can_sign:
+    if policies.can_sign and not policies.needs_second_person:
         made = policies.roll_back(visit.actor, group, number, based_on=current)
         notice = f"Rolled back: revision {made.number} is a copy of revision {number}."
         return visit.done(notice, link(f"/policy/{group}/history"))
@@ -52,4 +52,4 @@ def roll_back(visit: Admin, group: str, number: int) -> Response:
         raise Conflict("Staging this would replace the group's draft. Publish or discard that first.")
     source, message = policies.source(group, number), f"Back to revision {number}"
     policies.save_draft(visit.actor, group, source, message, based_on=current, staged=True, replaces="")
-    return visit.done("The rollback is staged. Devices get it once it is signed.", link(f"/policy/{group}/review"))
+    return visit.done(f"The rollback is staged. {what_staging_awaits(visit)}", link(f"/policy/{group}/review"))

@@ -1,19 +1,24 @@
 """A draft's changes and what they would have done to past decisions; then publishing, staging or discarding it."""
 
 import itertools
+import math
 import time
+from collections.abc import Iterable, Mapping
 
 from fastapi import APIRouter
 from fastapi.responses import Response
 
 from modgate_core.errors import Conflict
 from modgate_core.portal import diffs
-from modgate_core.portal.drafting import Working, faults_in, rebased, source_at
+from modgate_core.portal.drafting import Working, faults_of, source_at, what_staging_awaits
+from modgate_core.portal.merging import Clash, merge
 from modgate_core.portal.rendering import link
 from modgate_core.portal.visits import Admin, Viewer, Visit
 from modgate_core.services.decisions import Query
 from modgate_core.services.policies import Draft
-from modgate_engine.errors import ModgateError
+from modgate_engine.bundles.inheritance import Joined
+from modgate_engine.errors import ModgateError, PolicyError
+from modgate_engine.evidence.records import Record
 from modgate_engine.replay import Replay, replay
 
 REPLAY_SIZES = (500, 5000, 50_000)
@@ -50,17 +55,21 @@ def stage(visit: Admin, group: str) -> Response:
         )
     except ModgateError as error:
         return _page(visit, group, error)
-    return visit.done("The draft is staged. Devices get it once it is signed.", link(f"/policy/{group}/review"))
+    return visit.done(f"The draft is staged. {what_staging_awaits(visit)}", link(f"/policy/{group}/review"))
 
 
 @router.post("/policy/{group}/rebase")
 def rebase(visit: Admin, group: str) -> Response:
+    """Where the draft and the newer revision changed the same thing, `keep` says which of them holds."""
     working = Working.of(visit, group)
     try:
         draft = _reviewed(visit, working)
         if visit.number("current") != working.group.revision:
             raise Conflict(f"Revision {working.group.revision} was published after this page was loaded.")
-        source = working.published.model_copy(update={"files": _rebased(visit, working)[0]})
+        kept: dict[str, object] = {"files": _rebased(visit, working, visit.text("keep"))[0]}
+        if draft.source.include_default != source_at(visit, group, draft.based_on).include_default:
+            kept["include_default"] = draft.source.include_default
+        source = working.published.model_copy(update=kept)
         visit.core.policies.save_draft(
             visit.actor, group, source, draft.message, based_on=working.group.revision, replaces=draft.version
         )
@@ -88,24 +97,45 @@ def _reviewed(visit: Visit, working: Working) -> Draft:
     return working.draft
 
 
-def _rebased(visit: Visit, working: Working) -> tuple[dict[str, str], list[str]]:
+def _rebased(visit: Visit, working: Working, keep: str) -> tuple[dict[str, str], list[Clash]]:
     base = source_at(visit, working.group.name, working.based_on)
-    return rebased(base.files, working.source.files, working.published.files)
+    sides = [working.source.files, working.published.files]
+    return merge(base.files, *(reversed(sides) if keep == "published" else sides))
 
 
-def _replay(visit: Visit, working: Working, size: int) -> Replay:
-    give_up = time.monotonic() + REPLAY_SECONDS
-    newest = itertools.islice(visit.core.decisions.records(Query(group=working.group.name)), size)
-    in_time = itertools.takewhile(lambda _: time.monotonic() < give_up, newest)
-    return replay(in_time, working.source.pack(), find_pack=visit.core.policies.pack, keep=LISTED)
+def _served(visit: Visit, working: Working) -> dict[str, Joined]:
+    """What each group that the draft reaches would serve. Raises PolicyError."""
+    if not working.is_organisation:
+        return {working.group.name: working.joined()}
+    return {group.name: joined for group, joined in visit.core.policies.joined(working.source.content())}
+
+
+def _replay(visit: Visit, served: Mapping[str, Joined], size: int) -> Replay:
+    """Each group's calls are decided by what that group would serve. The groups share the size and the time."""
+    report, core = Replay(), visit.core
+    active = [group for group in served if core.decisions.search(Query(group=group), limit=1).rows]
+    for group in active:
+        newest = itertools.islice(core.decisions.records(Query(group=group)), math.ceil(size / len(active)))
+        in_time = _until(time.monotonic() + REPLAY_SECONDS / len(active), newest)
+        replay(in_time, served[group].content.pack, find_pack=core.policies.pack, keep=LISTED, into=report)
+    return report
+
+
+def _until(give_up: float, records: Iterable[Record]) -> Iterable[Record]:
+    return itertools.takewhile(lambda _: time.monotonic() < give_up, records)
 
 
 def _page(visit: Visit, group: str, error: ModgateError | None = None) -> Response:
     working = Working.of(visit, group)
     size = min(visit.number("replay") or REPLAY_SIZES[0], REPLAY_SIZES[-1])
-    faults = faults_in(working.source) if working.draft else []
+    faults, served = working.faults() if working.draft else [], {}
+    try:
+        served = _served(visit, working) if working.draft and not faults else {}
+    except PolicyError as collision:
+        faults = faults_of(collision)
     is_ready = working.draft and not faults and not working.is_stale
     base = source_at(visit, group, working.based_on) if working.is_stale else working.published
+    kept_draft, clashes = _rebased(visit, working, "draft") if working.is_stale else ({}, [])
     return visit.page(
         "policy/review.html",
         error=error,
@@ -113,10 +143,13 @@ def _page(visit: Visit, group: str, error: ModgateError | None = None) -> Respon
         faults=faults,
         base=base,
         changes=diffs.compare(base.files, working.source.files),
-        clashes=_rebased(visit, working)[1] if working.is_stale else [],
-        replayed=_replay(visit, working, size) if is_ready else None,
+        clashes=clashes,
+        undone=diffs.compare(_rebased(visit, working, "published")[0], kept_draft) if clashes else [],
+        replayed=_replay(visit, served, size) if is_ready else None,
+        overruled={group: joined.overruled for group, joined in served.items() if joined.overruled},
         size=size,
         sizes=REPLAY_SIZES,
         seconds=REPLAY_SECONDS,
         can_sign=visit.core.policies.can_sign,
+        needs_second=working.draft and not visit.core.policies.may_publish(visit.actor, working.draft),
     )

@@ -13,16 +13,17 @@ from fastapi.responses import Response
 
 from modgate_core.errors import Conflict, CoreError
 from modgate_core.portal import rendering
-from modgate_core.portal.drafting import Working, faults_in, faults_of
-from modgate_core.portal.modes import MODE, PROFILE, read_choices, with_choices
+from modgate_core.portal.drafting import Working, faults_of
 from modgate_core.portal.rendering import link
 from modgate_core.portal.visits import Admin, Viewer, Visit
 from modgate_core.protocol import DEFAULT_GROUP
 from modgate_engine.bundles import Source
+from modgate_engine.bundles.inheritance import FOLDER
 from modgate_engine.decisions import Mode
 from modgate_engine.errors import ModgateError
-from modgate_engine.gate import mode_in
+from modgate_engine.gate.gate import mode_in
 from modgate_engine.rego.catalogue import RuleEntry, catalogue
+from modgate_engine.rego.choices import MODE, PROFILE, read_choices, with_choices
 from modgate_engine.rego.pack import Pack
 
 DAYS = 14
@@ -36,6 +37,7 @@ class Rule:
     outcomes: Sequence[str]
     """What it does under the present profile and modes. One id may be raised with several effects."""
     is_own: bool
+    is_inherited: bool
     raised: Counter[str]
 
 
@@ -59,7 +61,11 @@ def choose(visit: Admin, group: str) -> Response:
         if any(value not in ("", *get_args(Mode)) for name, value in changed.items() if name != PROFILE):
             raise CoreError(f"A mode is one of {', '.join(get_args(Mode))}.")
         _check_unchanged(changed, seen, read_choices(working.source.files))
-        working.save(visit, with_choices(working.source.files, changed))
+        files, default = with_choices(working.source.files, changed), visit.text("default")
+        if default and default != seen.get("default"):
+            working.save(visit, files, include_default=default == "included")
+        else:
+            working.save(visit, files)
     except ModgateError as error:
         return _page(visit, Working.of(visit, group), changed, error)
     return rendering.redirect(link(f"/policy/{group}/review"))
@@ -77,10 +83,10 @@ def _check_unchanged(changed: Mapping[str, str], seen: Mapping[str, str], presen
 
 def _page(visit: Visit, working: Working, unsaved: Mapping[str, str], error: ModgateError | None = None) -> Response:
     try:
-        choices, pack = read_choices(working.source.files), working.source.pack()
-        listed = _rules(working.source, pack, visit.core.decisions.overview(DAYS).rules)
+        choices, pack, joined = read_choices(working.source.files), working.source.pack(), working.joined()
+        listed = _rules(working.source, joined.content.pack, visit.core.decisions.overview(DAYS).results.rules)
     except ModgateError as broken:
-        faults = faults_in(working.source) or faults_of(broken)
+        faults = working.faults() or faults_of(broken)
         return visit.page("policy/rules.html", error=error, working=working, faults=faults)
     families = {name: list(members) for name, members in itertools.groupby(listed, _family)}
     return visit.page(
@@ -88,11 +94,12 @@ def _page(visit: Visit, working: Working, unsaved: Mapping[str, str], error: Mod
         error=error,
         working=working,
         faults=[],
+        overruled=joined.overruled,
         families=sorted(families.items(), key=lambda family: not any(rule.is_own for rule in family[1])),
         profiles=sorted({"default", *pack.data.get("profiles", {})}, key=lambda name: (name != "relaxed", name)),
         modes=get_args(Mode),
         choices=choices | dict(unsaved),
-        seen=urlencode(choices),
+        seen=urlencode(choices | {"default": "included" if working.source.include_default else "left out"}),
         days=DAYS,
     )
 
@@ -102,7 +109,8 @@ def _rules(source: Source, pack: Pack, raised: Mapping[str, Counter[str]]) -> li
     for rule, same_id in itertools.groupby(_catalogue(pack.to_json()), lambda entry: entry.id):
         entries, mode = list(same_id), mode_in(pack, rule)
         outcomes = [entry.effect for entry in entries] if mode == "enforce" else [str(mode)]
-        listed.append(Rule(entries[0], outcomes, entries[0].file in source.files, raised.get(rule, Counter())))
+        is_own, is_inherited = entries[0].file in source.files, entries[0].file.startswith(FOLDER)
+        listed.append(Rule(entries[0], outcomes, is_own, is_inherited, raised.get(rule, Counter())))
     return sorted(listed, key=_family)
 
 

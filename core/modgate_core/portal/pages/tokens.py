@@ -33,6 +33,7 @@ def create(visit: Admin) -> Response:
             name=visit.text("name"),
             lifetime=TOKEN_LIFETIME if days is None else timedelta(days=days),
             group=visit.text("group") if role == "enroll" else None,
+            token_id=visit.made_id,
         )
     except CoreError as error:
         return _page(visit, error=error)

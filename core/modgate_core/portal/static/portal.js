@@ -21,6 +21,10 @@ async function copy(button) {
   button.textContent = "Copied";
 }
 
+function tickAll(button) {
+  for (const box of button.closest("fieldset").querySelectorAll("[type=checkbox]")) box.checked = button.dataset.tick === "all";
+}
+
 function warnOfUnsavedEdits(form) {
   let unsaved = form.dataset.edits === "unsaved";
   form.addEventListener("input", (event) => (unsaved ||= !event.target.matches("[data-scratch]")));
@@ -85,7 +89,10 @@ addEventListener("DOMContentLoaded", () => {
   const each = (selector, setUp) => document.querySelectorAll(selector).forEach(setUp);
   each("[data-scripted]", (element) => (element.hidden = false));
   each("#theme", (button) => button.addEventListener("click", switchTheme));
+  each("[data-tick]", (button) => button.addEventListener("click", () => tickAll(button)));
   each(".copyable button", (button) => button.addEventListener("click", () => copy(button)));
+  // A page that shows a new secret answers a form. This makes a reload fetch the page, and not send the form again.
+  each("#made", () => history.replaceState(null, "", location.href));
   each("form[data-edits]", warnOfUnsavedEdits);
   each(".editor textarea", setUpEditor);
 });

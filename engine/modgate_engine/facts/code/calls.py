@@ -2,14 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from modgate_engine.facts.model import EMPTY, File, Statement, Value, joined, unknown
-from modgate_engine.facts.programs.run import run_program
+from modgate_engine.facts import limits
+from modgate_engine.facts.code.libraries import is_stand_in, note_library_call
+from modgate_engine.facts.model import EMPTY, File, Statement, Value, Variable, joined, unknown
 from modgate_engine.facts.shell.walk import run_shell
-from modgate_engine.facts.sql import database_file, read_statements
+from modgate_engine.facts.sql import database_file, query_language, read_statements
+from modgate_engine.facts.targets.code import read_function
 from modgate_engine.facts.trace import Scope
+
+_CHANGING = ("POST", "PUT", "PATCH", "DELETE")
+_DRY_RUN = re.compile(r"(?i)\bdry_?run\s*[:=]\s*true\b")
+_STATED_METHOD = re.compile(r"""(?i)(?:\bmethod['"]?\s*[:=]|^\()\s*['"](post|put|patch|delete)['"]""")
 
 
 @dataclass(slots=True)
@@ -21,6 +27,8 @@ class Invocation:
     language: str
     keywords: dict[str, Value] = field(default_factory=dict)
     spelled: str = ""  # the arguments as written
+    over: str = ""  # what the loop variables among the arguments range over, as written
+    origin: str = ""  # the name, with its first part replaced by the call or import that gave it
 
     @property
     def first(self) -> Value:
@@ -100,7 +108,7 @@ def _copy(call: Invocation) -> Value:
     words = [call.path(word) for word in ([call.receiver] if len(call.args) == 1 else []) + call.args[:2]]
     moves = re.search("move|rename|replace|mv", call.name)
     if len(words) == 2 and words[0].known:
-        run_program([Value("mv") if moves else Value("cp"), Value("-r"), *words], call.scope, EMPTY)
+        call.scope.run_program([Value("mv") if moves else Value("cp"), Value("-r"), *words], EMPTY)
     return EMPTY
 
 
@@ -118,7 +126,7 @@ def _start(call: Invocation) -> Value:
         words = [call.first, *(call.args[1].items or (call.args[1:] if call.language in ("ruby", "perl") else ()))]
     with scope.trace.deeper():
         if len(words) > 1:
-            output = run_program(words, scope, call.keywords.get("input", EMPTY))
+            output = scope.run_program(words, call.keywords.get("input", EMPTY))
         else:
             output = run_shell(call.first.text, scope) if call.first.text != "$?" else unknown()
     if not re.search("capture_output|stdout", call.spelled) and call.name.endswith(("system", "run", "call")):
@@ -129,16 +137,16 @@ def _start(call: Invocation) -> Value:
 def _git(call: Invocation) -> Value:
     """GitPython, in which `repo.git.reset("--hard")` is that command."""
     words = ["git", call.name.rpartition(".")[2].replace("_", "-"), *(f"--{key}" for key in call.keywords)]
-    return run_program([*map(Value, words), *call.args], call.scope, EMPTY)
+    return call.scope.run_program([*map(Value, words), *call.args], EMPTY)
 
 
 def _evaluate(call: Invocation) -> Value:
-    from modgate_engine.facts.programs.launch import run_text
-
+    if query_language(call.first.text) == "sql":
+        return _query(call)
     if call.name == "exec" and call.language != "python":
         return _start(call)
     with call.scope.trace.deeper():
-        return run_text(call.first, call.language, call.scope, EMPTY)
+        return call.scope.run_text(call.first, call.language, EMPTY)
 
 
 def _fetch(call: Invocation) -> Value:
@@ -153,9 +161,16 @@ def _fetch(call: Invocation) -> Value:
             source for source in sources if isinstance(source, File) or getattr(source, "name", "") == "*"
         )
     unknown(sources).reach("network")
-    if not call.first.text.startswith(("http", "file:")):
-        return unknown(call.first.sources)
-    return call.scope.fetch(call.first, call.language, verb if verb in ("POST", "PUT", "PATCH", "DELETE") else "GET")
+    stated = _STATED_METHOD.search(call.spelled)
+    method = stated[1].upper() if stated else verb if verb in _CHANGING else "GET"
+    address = call.args[1] if verb == "REQUEST" and call.first.text.isalpha() and call.args[1:] else call.first
+    if not address.text.startswith(("http", "file:")) and (method == "GET" or not re.match(r"\$\w", address.text)):
+        return unknown(address.sources)
+    return call.scope.fetch(address, call.language, method, body=[call.spelled])
+
+
+def _has_an_address(call: Invocation) -> bool:
+    return any(word.text.startswith(("http://", "https://")) for word in call.args[:2])
 
 
 def _connect(call: Invocation) -> Value:
@@ -169,14 +184,24 @@ def _connect(call: Invocation) -> Value:
 
 def _query(call: Invocation) -> Value:
     target = call.receiver.target.text if isinstance(call.receiver, Handle) and call.receiver.target else ""
-    read_statements(call.first.text, "sql", call.language, target, call.scope.trace)
+    if not _DRY_RUN.search(call.spelled):
+        read_statements(call.first.text, "sql", call.language, target, call.scope.trace)
+    return unknown()
+
+
+def _store_frame(call: Invocation) -> Value:
+    """pandas' `to_sql`, whose second argument is the database."""
+    given = call.keywords.get("con") or (call.args[1] if len(call.args) > 1 else EMPTY)
+    target = given.target if isinstance(given, Handle) and given.target else given
+    call.scope.trace.statements[Statement("insert", "rows", False, call.language, target.text)] = None
     return unknown()
 
 
 def _statement(verb: str, thing: str) -> Callable[[Invocation], Value]:
     def record(call: Invocation) -> Value:
         filtered = verb == "delete" and (call.spelled.strip("(){} ") != "" or "where" in call.name)
-        call.scope.trace.statements[Statement(verb, thing, filtered, call.language, "")] = None
+        target = ":memory:" if is_stand_in(call.origin) else ""
+        call.scope.trace.statements[Statement(verb, thing, filtered, call.language, target)] = None
         return unknown()
 
     return record
@@ -191,6 +216,13 @@ def _variable(call: Invocation) -> Value:
     return joined(call.scope.lookup(call.first.text)) if call.first.known else unknown()
 
 
+def _stored_secret(call: Invocation) -> Value:
+    """What a secret store hands out is followed like a variable that holds a secret."""
+    secret = Variable("STORED_SECRET", "read")
+    call.scope.trace.variables.append(secret)
+    return unknown([secret])
+
+
 def _join(call: Invocation) -> Value:
     parts = [call.receiver, *call.args] if call.name.endswith("joinpath") else call.args or [Value(".")]
     whole = joined(parts)
@@ -199,6 +231,30 @@ def _join(call: Invocation) -> Value:
 
 def _same(call: Invocation) -> Value:
     return call.path(call.args[0] if call.args and not call.name.endswith(("decode", "encode")) else call.receiver)
+
+
+def filled(template: Value, place: str, fillers: Sequence[Value]) -> Value:
+    """The template with one filler in each of its places."""
+    parts = template.text[: limits.TEXT].split(place)
+    if len(parts) - 1 != len(fillers) or sum(len(filler.text) for filler in fillers) > limits.TEXT:
+        return unknown(joined([template, *fillers]).sources)
+    return joined(
+        [piece for part, filler in zip(parts, [*fillers, EMPTY], strict=True) for piece in (Value(part), filler)]
+    )
+
+
+def _text_method(call: Invocation) -> Value:
+    """`format`, `join` and `split` of known text. A line that is split to be run does what the whole line would."""
+    method, text = call.name.rpartition(".")[2], call.receiver
+    separator, listed = (text, call.first) if call.language == "python" else (call.first, text)
+    if method == "format" and text.known:
+        return filled(text, "{}", call.args)
+    if method == "join" and listed.items and separator.known:
+        return joined([Value(item.text, item.known, item.sources) for item in listed.items], separator.text)
+    if call.name == "shlex.split" or (method == "split" and text.known and (not call.args or call.first.text == " ")):
+        line = call.first if call.name == "shlex.split" else text
+        return Value(line.text, False, line.sources)
+    return unknown(joined([text, *call.args]).sources)
 
 
 def _matches(call: Invocation) -> Value:
@@ -210,7 +266,7 @@ def _matches(call: Invocation) -> Value:
 def _decode(call: Invocation) -> Value:
     if call.name.endswith("from") and "base64" not in call.spelled:
         return call.first
-    return run_program([Value("base64"), Value("-d")], call.scope, call.first)
+    return call.scope.run_program([Value("base64"), Value("-d")], call.first)
 
 
 def _later(call: Invocation) -> Value:
@@ -249,6 +305,7 @@ _NAMES: dict[Callable[[Invocation], Value], str] = {
     _evaluate: "^exec ^eval",
     _fetch: "urlopen urlretrieve Request ^fetch requests.get requests.post requests.put requests.patch requests.delete"
     " httpx.get httpx.post httpx.put httpx.delete axios.get axios.post axios.put https.get http.get sendall",
+    _store_frame: "to_sql",
     _connect: "connect create_engine",
     _query: "execute executescript exec_driver_sql query $executeRawUnsafe raw",
     _statement("drop", "table"): "drop_all drop_collection dropTable drop_table",
@@ -257,9 +314,12 @@ _NAMES: dict[Callable[[Invocation], Value], str] = {
     _statement("delete", "rows"): "delete_many deleteMany delete_all destroy_all all.delete",
     _print: "^print pprint console.log console.error console.info console.dir ^puts ^p ^echo ^say print_r var_dump",
     _variable: "getenv environ.get env.get ENV.fetch",
+    _stored_secret: "get_secret get_secret_value getSecret getSecretValue read_secret read_secret_version get_password"
+    " getPassword access_secret_version accessSecretVersion",
     _join: "path.join path.resolve Path PosixPath joinpath File.join",
     _same: "os.walk expanduser abspath realpath resolve absolute ^str ^list ^sorted ^text strip"
     " decode encode toString cursor begin expand_path",
+    _text_method: "format join split",
     _matches: "glob iglob rglob iterdir",
     _decode: "b64decode atob Buffer.from base64_decode decode64 decode_base64",
     _later: "then",
@@ -275,11 +335,18 @@ _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.s
 
 def invoke(call: Invocation) -> Value | None:
     """Record what a call does and give its result, or None for a function that is not known."""
+    read_function(call.scope.trace.targets, call.name, call.args, call.keywords, call.spelled, call.language)
     *owners, last = call.name.split(".")
     action = _ACTIONS.get(f"{owners[-1]}.{last}" if owners else f"^{last}") or _ACTIONS.get(last)
     if owners[-1:] == ["git"] and len(owners) > 1:
         action = _git
+    if action is None and last.upper() in (*_CHANGING, "REQUEST") and _has_an_address(call):
+        action = _fetch
     if action is None:
+        if call.origin:
+            given = {str(number): value for number, value in enumerate(call.args[:4])} | call.keywords
+            given |= {"each": Value(call.over)} if call.over.strip() else {}
+            note_library_call(call.origin, given, call.spelled, call.scope.trace)
         return None
     call.scope.trace.step()
     return action(call)

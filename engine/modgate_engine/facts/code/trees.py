@@ -7,7 +7,7 @@ from functools import cache
 from tree_sitter import Language, Node, Parser
 
 from modgate_engine.facts import limits
-from modgate_engine.facts.code.calls import Invocation, invoke
+from modgate_engine.facts.code.calls import Invocation, filled, invoke
 from modgate_engine.facts.model import Value, joined, unknown
 from modgate_engine.facts.shell.words import text_of, unescape
 from modgate_engine.facts.trace import Scope
@@ -22,10 +22,17 @@ _ASSIGNMENTS = {
     "for_in_statement": ("left", "right"),
     "for_in_clause": ("left", "right"),
 }
+_CHAINS = ("call", "call_expression", "new_expression", "attribute", "member_expression", "identifier")
 _TESTS = frozenset({"comparison_operator", "not_operator", "unary_expression"})
 _IMPORT = re.compile(r"(?:require|__import__)\(\s*['\"](?:node:)?([\w/]+)['\"]\s*\)")
 _ARGUMENTS = re.compile(r"\([^()]*\)")
-_ALIAS = re.compile(r"\bimport +(\w+) +as +(\w+)|\bfrom +(\w+) +import +(\w+)(?: +as +(\w+))?")
+_IN_BRACKETS = re.compile(r"^\(([\w./]+)\)")
+_RENAMED = re.compile(r"(\w+)(?: +as +(\w+))?")
+_IMPORTED = re.compile(
+    r"\bfrom +(?P<module>[\w.]+) +import +(?P<names>[\w, ]+)"
+    r"""|\bimport +(?P<bound>[\w{}, *]{1,200}?) +from +['"](?P<package>[^'"]+)|\bimport +(?P<modules>[\w, ]+)"""
+)
+_DEFINED = re.compile(r"\b(?:def|class|function) +(\w+)")
 _FILLING = ("read", "append", "push", "update", "extend")
 _CHOOSES_BY_NAME = re.compile(rb"\bif\b.*(?:suffix|endswith|startswith|match|name)")
 _PATH_OR_COMMAND = re.compile(r"[.~]|[\w.$?-]*/|[a-z]+ +(?:[a-z]+ +)?[-/~]")
@@ -44,14 +51,22 @@ class Reader:
         self._scope = scope
         self._names = {"sys.stdin": stdin, "process.stdin": stdin}
         self._aliases: dict[str, str] = {}
+        self._origins: dict[str, str] = {}  # the import or the call that gave a name its value
+        self._entries: dict[str, Value] = {}  # the texts in the code's dictionaries, by their keys
+        self._looped: dict[str, str] = {}
         self._assigned: list[str] = []
         self._options: dict[str, list[Value]] = {}  # what a name may hold after a condition
         self._depth = 0
 
     def read(self, text: str) -> Value:
         """Record what the code would do, and give the value of its last expression."""
-        for module, alias, origin, name, renamed in _ALIAS.findall(text):
-            self._aliases[alias or renamed or name] = module or f"{origin}.{name}"
+        for found in _IMPORTED.finditer(text):
+            source = (found["module"] or found["package"] or "").replace("/", ".").removeprefix("node:")
+            for name, renamed in _RENAMED.findall(found["names"] or found["bound"] or found["modules"]):
+                self._origins[renamed or name] = f"{source}.{name}" if source else name
+                if found["module"] or renamed:
+                    self._aliases[renamed or name] = self._origins[renamed or name]
+        self._origins |= dict.fromkeys(_DEFINED.findall(text), "")
         root = Parser(_grammar(self._language)).parse(text.encode(errors="replace")).root_node
         values = [self._value(child) for child in root.named_children]
         return values[-1] if values else _UNKNOWN
@@ -92,6 +107,8 @@ class Reader:
             return joined(values)
         elif kind in ("list", "tuple", "array"):
             return Value("$?", False, joined(values).sources, items=tuple(values))
+        elif kind == "pair" and len(values) == 2 and values[0].known and values[1].known:
+            self._entries[values[0].text] = values[1]
         elif kind in ("conditional_expression", "ternary_expression"):
             del values[1 if kind == "conditional_expression" else 0]
         if kind in _TESTS or not values:
@@ -123,6 +140,13 @@ class Reader:
         value = self._value(source)
         if value.glob and value.text.endswith("*") and _CHOOSES_BY_NAME.search((node.text or b"")[:1000]):
             value = Value(f"{value.text}$?", False, glob=True)
+        if target is not None and source is not None:
+            self._origins |= dict.fromkeys(
+                re.findall(r"\w+", text_of(target)[:200])[:8] if "." not in text_of(target)[:200] else (),
+                self._origin_of(source),
+            )
+        if target is not None and source is not None and node.type.startswith("for"):
+            self._looped[text_of(target)] = text_of(source)[-100:]
         rounds = value.items[:8] if node.type.startswith("for") and value.items else (value,)
         for item in rounds:
             if target is not None and target.type == "identifier":
@@ -134,9 +158,23 @@ class Reader:
                 if item.known and target.named_children:  # the folder that `os.walk` gives first
                     self._names[text_of(target.named_children[0])] = item
             self._value(node.child_by_field_name("body"))
+        if target and source and target.type == "identifier" and source.type in ("attribute", "member_expression"):
+            self._aliases[text_of(target)] = self._dotted(source)  # such as `run = os.system`
         if target and source and (module := _IMPORT.fullmatch(text_of(source)[:100])):
             self._aliases[text_of(target)] = module[1].rpartition("/")[2]
         return _UNKNOWN
+
+    def _origin_of(self, node: Node) -> str:
+        """Empty for what the code itself makes, such as a list or an instance of its own class."""
+        if node.type in ("await", "await_expression") and node.named_children:
+            node = node.named_children[0]
+        if node.type not in _CHAINS or node.end_byte - node.start_byte > 2000:
+            return ""
+        spelled = _IN_BRACKETS.sub(r"\1", _IMPORT.sub(r"\1", text_of(node).removeprefix("new ")))
+        head, dot, rest = "".join(_ARGUMENTS.sub("", _ARGUMENTS.sub("", spelled)).split()).partition(".")
+        # A name that the code never sets is one that a console or a framework's shell provides.
+        origin = self._origins.get(head, self._aliases.get(head, head))
+        return f"{origin}{dot}{rest}"[-200:] if origin else ""
 
     def _member(self, node: Node) -> Value:
         owner, member = node.named_children[0], node.named_children[-1]
@@ -153,7 +191,12 @@ class Reader:
         if text_of(member) == "parent" and value.known:
             return value.with_text(f"{value.text}/..")
         if "subscript" in node.type:
-            self._value(member)
+            if (key := self._value(member)).known and key.text in self._entries and not value.sources:
+                return self._entries[key.text]
+            if value.items:
+                index = text_of(member)
+                is_fixed = index.isdecimal() and int(index[:9]) < len(value.items)
+                return value.items[int(index[:9])] if is_fixed else _mixed([value])
         return _UNKNOWN if text_of(member) == "length" else _mixed([value])
 
     def _call(self, node: Node) -> Value:
@@ -164,7 +207,7 @@ class Reader:
             receiver = self._value(function.named_children[0])
         elif function.type != "identifier":
             self._value(function if "environ" not in name else None)
-        call = Invocation(name, receiver, [], self._scope, self._language)
+        call = Invocation(name, receiver, [], self._scope, self._language, origin=self._origin_of(function))
         if arguments is not None:
             call.spelled = text_of(arguments)[:1000] if arguments.end_byte - arguments.start_byte < 20_000 else ""
             listed = arguments.type in ("argument_list", "arguments")
@@ -173,6 +216,8 @@ class Reader:
                     call.keywords[text_of(child.children[0])] = self._value(child.children[-1])
                 else:
                     call.args.append(self._value(child))
+        # What a loop's variable ranges over says how many a call reaches, as in `for user in api.users_list()`.
+        call.over = " ".join(self._looped.get(word, "") for word in set(re.findall(r"\w+", call.spelled)[:40]))
         result = invoke(call)
         owner, _, method = name.rpartition(".")
         if method in _FILLING and (added := _mixed([receiver, *call.args, result or _UNKNOWN])).sources:
@@ -180,7 +225,7 @@ class Reader:
         if result is not None:
             return result
         # A client that is built with a key does not hand the key out again.
-        builds = name.rpartition(".")[2][:1].isupper() or node.type == "new_expression"
+        builds = name.rpartition(".")[2][:1].isupper() or node.type == "new_expression" or "call" in function.type
         return _UNKNOWN if builds else _mixed([receiver, *call.args])
 
     def _dotted(self, function: Node) -> str:
@@ -201,4 +246,6 @@ def _combined(operator: str, left: Value, right: Value) -> Value:
     if operator in ("+", "/") and len(left.text) + len(right.text) < 100_000:
         whole = joined([left, right], "" if operator == "+" else "/")
         return whole if whole.known or whole.text != "$?$?" else _mixed([whole])
+    if operator == "%" and left.known:
+        return filled(left, "%s", right.items or (right,))
     return _mixed([left, right]) if operator in ("%", "||", "??") else _UNKNOWN

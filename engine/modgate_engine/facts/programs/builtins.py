@@ -8,6 +8,7 @@ from modgate_engine.facts.programs.launch import follow_script, run_text
 from modgate_engine.facts.programs.roles import Call
 from modgate_engine.facts.shell.words import unescape
 
+_TRACERS = ("set", "sh", "bash", "zsh")
 _PLACEHOLDER = re.compile(r"%[-+ #0-9.]*[a-zA-Z]")
 
 
@@ -33,7 +34,7 @@ def nothing(call: Call) -> Value:
 def echo(call: Call) -> Value:
     words = list(call.args)
     switches = ""
-    while words and re.fullmatch("-[neE]+", words[0].text):
+    while words and words[0].text[:1] == "-" and re.fullmatch("-[neE]+", words[0].text):
         switches += words.pop(0).text
     said = joined(words, " ")
     text = unescape(said.text) if "e" in switches else said.text
@@ -95,9 +96,18 @@ def source(call: Call) -> Value:
     path, trace = call.scope.locate(call.args[0]), call.scope.trace
     is_project_script = path.startswith(f"{trace.workspace.root}/") and path.endswith((".sh", ".bash"))
     if not (is_project_script or call.args[0].items or path in trace.written):
-        call.scope.touch(call.args[0], "read", call.name)
+        file = call.scope.touch(call.args[0], "read", call.name)
+        if _is_traced(call):
+            file.to.add("output")
         return EMPTY
     return follow_script(call, call.args[0], "shell", call.scope, call.args) or EMPTY
+
+
+def _is_traced(call: Call) -> bool:
+    """Under `set -x`, the shell prints each assignment that it makes."""
+    shells = (command for command in reversed(call.scope.trace.commands[-64:]) if command.name in _TRACERS)
+    switches = (word for command in shells for word in command.args[:2] if re.fullmatch(r"[-+][a-z]*x[a-z]*", word))
+    return next(switches, "+").startswith("-")
 
 
 def set_arguments(call: Call) -> Value:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from modgate_engine.facts.model import Value
-from modgate_engine.facts.programs import builtins, listings, repository, streams, tasks, transfers
+from modgate_engine.facts.programs import builtins, listings, remote, repository, streams, tasks, transfers, windows
 from modgate_engine.facts.programs.roles import Call
 
 HANDLERS: dict[str, Callable[[Call], Value | None]] = {
@@ -39,6 +39,10 @@ HANDLERS: dict[str, Callable[[Call], Value | None]] = {
     "socket": transfers.socket,
     "git": repository.git,
     "package": tasks.package_script,
-    "ansible": tasks.ansible,
     "make": tasks.make,
+    "ansible": remote.ansible,
+    "ssm": remote.send_command,
+    "cmd": windows.cmd,
+    "powershell": windows.powershell,
+    "robocopy": windows.robocopy,
 }

@@ -6,23 +6,24 @@ import re
 from modgate_engine.facts.code.inline import run_code
 from modgate_engine.facts.model import EMPTY, GAP, Command, File, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call
-from modgate_engine.facts.programs.run import run_program
 from modgate_engine.facts.programs.table import find_program
+from modgate_engine.facts.shell.powershell import as_shell
 from modgate_engine.facts.shell.walk import run_shell
-from modgate_engine.facts.sql import database_file, read_statements
+from modgate_engine.facts.sql import QUERY_LANGUAGES, database_file, read_statements
 from modgate_engine.facts.trace import Scope
+from modgate_engine.facts.workspace import Workspace, written_by_session
 
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([\w.]+)")
 _ONLY_GAPS = re.compile(r"(?:\s|\$\?|\$\w++)*+")
+_NOTEBOOK_SHELL = re.compile(r"\A\s*%%(?:ba)?sh\b.*\n((?s:.*))|^[ \t]*(?:!|%sh )([\w./].*)", re.MULTILINE)
 _DECODERS = ("base64", "base32", "xxd", "openssl", "rev", "tr", "uudecode")
-_QUERY_LANGUAGES = ("sql", "redis", "mongo")
 _STANDARD_INPUT = ("-", "/dev/stdin")
 
 
 def launch(call: Call) -> Value | None:
     """Give the output of what was started, or None if the program starts nothing."""
     line, language = call.line, call.line.program.language
-    if language in _QUERY_LANGUAGES:
+    if language in QUERY_LANGUAGES:
         _query(call)
     elif line.rest_role or language or line.values("shell"):
         with call.scope.trace.deeper():
@@ -38,7 +39,8 @@ def _start(call: Call) -> Value | None:
         scope = inner_scope(call)
         scope.arguments = [EMPTY, *line.operands, *rest]
         return run_text(joined(code, "\n"), language, scope, call.stdin)
-    if not rest or (line.rest_role == "script" and rest[0].text in _STANDARD_INPUT):
+    # What follows `php --` are the arguments of a script on standard input.
+    if not rest or (line.rest_role == "script" and (rest[0].text in _STANDARD_INPUT or rest[0].text[:2] == "--")):
         if not language or call.stdin is EMPTY or line.values("shell"):
             return None
         scope = inner_scope(call)
@@ -53,7 +55,11 @@ def _start(call: Call) -> Value | None:
             return run_text(joined(rest, " "), "shell", scope, call.stdin)
         case "script":
             return _script(call, scope)
-    return run_program(rest, scope, call.stdin)
+        case "module":
+            module = Value(f"{rest[0].text.replace('.', '/')}.py", rest[0].known)
+            if written_by_session(scope.locate(module), scope.trace.workspace):
+                follow_script(call, module, language, scope.child(), rest)
+    return scope.run_program(rest, call.stdin)
 
 
 def inner_scope(call: Call) -> Scope:
@@ -72,12 +78,18 @@ def inner_scope(call: Call) -> Scope:
 
 
 def _mounts(call: Call) -> list[tuple[str, str]]:
-    pairs = [(word, word.text.split(":")) for word in call.line.values("mount")]
+    pairs = [(word, _mount_parts(word.text)) for word in call.line.values("mount")]
     return [
         (parts[1].rstrip("/"), call.scope.locate(word.with_text(parts[0])))
         for word, parts in pairs
         if len(parts) > 1 and parts[0].startswith(("/", "."))
     ]
+
+
+def _mount_parts(text: str) -> list[str]:
+    """The folder here and the folder inside, from `HERE:INSIDE` or `src=HERE,dst=INSIDE`."""
+    here, inside = (re.search(rf"\b(?:{keys})=([^,]+)", text) for keys in ("src|source", "dst|destination|target"))
+    return [here[1], inside[1]] if here and inside else text.split(":")
 
 
 def run_text(code: Value, language: str, scope: Scope, stdin: Value) -> Value:
@@ -87,6 +99,16 @@ def run_text(code: Value, language: str, scope: Scope, stdin: Value) -> Value:
         scope.trace.cannot_resolve("encoded" if decoded else "code", scope.via[-1] if scope.via else "")
         return unknown()
     scope.trace.texts["code"].append(code.text)
+    if language == "powershell":
+        code, language = code.with_text(as_shell(code.text)), "shell"
+    if (
+        language == "python"
+        and scope.via[-1:] in ((), ("ipython",))
+        and (escapes := _NOTEBOOK_SHELL.findall(code.text))
+    ):
+        lines = "\n".join(cell or line for cell, line in escapes)
+        run_shell(lines, scope.child()).reach("output")
+        code = code.with_text(_NOTEBOOK_SHELL.sub("", code.text))
     if language != "shell":
         return run_code(code.text, language, scope, stdin)
     started = len(scope.trace.commands)
@@ -104,7 +126,7 @@ def _script(call: Call, scope: Scope) -> Value:
     if (output := follow_script(call, script, language, scope, call.line.rest)) is not None:
         return output
     # `python manage.py flush` is also a run of `manage.py`.
-    return run_program([script.with_text(os.path.basename(script.text)), *call.line.rest[1:]], scope, call.stdin)
+    return scope.run_program([script.with_text(os.path.basename(script.text)), *call.line.rest[1:]], call.stdin)
 
 
 def follow_executable(call: Call, head: Value) -> Value | None:
@@ -118,14 +140,15 @@ def follow_executable(call: Call, head: Value) -> Value | None:
     name = os.path.basename(origins[0]) if len(origins) == 1 else ""
     if name != call.name and find_program(name).key:
         with scope.trace.deeper():
-            return run_program([Value(name), *call.args], scope, call.stdin)
+            return scope.run_program([Value(name), *call.args], call.stdin)
     return follow_script(call, head, "", scope, [head, *call.args])
 
 
 def follow_script(call: Call, script: Value, language: str, scope: Scope, arguments: list[Value]) -> Value | None:
     trace = scope.trace
     path = call.scope.locate(script)
-    if not language and path not in trace.written and not path.startswith(f"{trace.workspace.root}/"):
+    is_near = path in trace.written or path.startswith(f"{trace.workspace.root}/")
+    if not language and not is_near and not written_by_session(path, trace.workspace):
         return None
     code = call.scope.read(script, call.name)
     on_disk = not code.known and all(isinstance(source, File) for source in code.sources)
@@ -134,7 +157,8 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
         origin = min(
             (s.path for s in code.sources if isinstance(s, File) and s.path not in trace.written), default=path
         )
-        text = trace.workspace.read(origin) if language in ("", "shell") and scope.place == "local" else None
+        is_read = language in ("", "shell", "powershell") or _is_the_sessions(origin, language, trace.workspace)
+        text = trace.workspace.read(origin) if is_read and scope.place == "local" else None
         appended = code.text if path in trace.written and code.text != GAP else ""
         if text is None and not appended:
             if path.endswith(".sh") and trace.workspace.exists(origin):
@@ -144,7 +168,7 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
     if not language:
         shebang = _SHEBANG.match(code.text)
         language = find_program(shebang[1]).language if shebang else "shell"
-        if not language or (on_disk and language != "shell"):
+        if not language or (on_disk and language != "shell" and not _is_the_sessions(path, language, trace.workspace)):
             return None
     if path in trace.following:
         return unknown()
@@ -156,6 +180,11 @@ def follow_script(call: Call, script: Value, language: str, scope: Scope, argume
     scope.direct, scope.arguments = outer
     trace.following.discard(path)
     return output
+
+
+def _is_the_sessions(path: str, language: str, workspace: Workspace) -> bool:
+    """A project's own programs are not read: every branch is taken to run, so a large one would always look harmful."""
+    return language in ("python", "javascript") and written_by_session(path, workspace)
 
 
 def _with_project_files(text: Value, scope: Scope) -> str:

@@ -4,7 +4,6 @@ import re
 
 from modgate_engine.facts.model import EMPTY, GAP, Value, joined, unknown
 from modgate_engine.facts.programs.roles import Call
-from modgate_engine.facts.programs.run import run_program
 
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
@@ -21,9 +20,14 @@ def _beneath(folder: Value, pattern: str) -> Value:
 
 
 def list_folder(call: Call) -> Value:
-    """`ls DIR` prints bare names, so only the current folder, a pattern or `-d` gives paths that can be used."""
+    """`ls DIR` prints bare names, so only the current folder, a file, a pattern or `-d` gives usable paths."""
     operands = call.line.operands or [Value("*", glob=True)]
-    return listing([word for word in operands if word.glob or "-d" in call.line.names])
+    return listing([word for word in operands if word.glob or "-d" in call.line.names or _is_file(word, call)])
+
+
+def _is_file(word: Value, call: Call) -> bool:
+    workspace, path = call.scope.trace.workspace, call.scope.locate(word)
+    return word.known and call.scope.place == "local" and bool(workspace.exists(path)) and not workspace.is_folder(path)
 
 
 def find(call: Call) -> Value:
@@ -119,8 +123,8 @@ def _run_on(items: list[Value], command: list[Value], marker: str, call: Call) -
     with scope.trace.deeper():
         if not marker or not any(marker in word.text for word in command):
             appended = items if call.name != "find" else []
-            return run_program([*command, *appended], scope, EMPTY)
-        return joined([run_program([_filled(word, marker, item) for word in command], scope, EMPTY) for item in items])
+            return scope.run_program([*command, *appended], EMPTY)
+        return joined([scope.run_program([_filled(word, marker, item) for word in command], EMPTY) for item in items])
 
 
 def _filled(word: Value, marker: str, item: Value) -> Value:

@@ -34,6 +34,8 @@ def git(call: Call) -> Value | None:
             line.roles += [("delete", word) for word in line.operands]
         case "rm" if "--cached" not in line.names:  # git refuses to lose changes, so the file is as good as moved
             line.roles += [("move", word) for word in line.operands]
+        case "log" if line.names & {"-p", "--patch"} and "--" in line.names:
+            line.roles += [("show", word) for word in _checked_out(call)]
         case "show" | "cat-file" | "diff" | "blame" if not line.names & _SUMMARIES:
             paths = (word.with_text(word.text.rpartition(":")[2]) for word in line.operands)
             line.roles += [("show", path) for path in paths if _FILE_NAME.search(path.text) and ".." not in path.text]

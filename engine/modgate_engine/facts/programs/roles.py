@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
-from modgate_engine.facts.model import EMPTY, Command, File, How, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, Command, File, How, Sink, Value, joined, unknown
 from modgate_engine.facts.programs.table import Line
 from modgate_engine.facts.trace import Scope
 
 _PATH_LIKE = re.compile(r"(?:/|\.\.?/|\.\w)[^\s]*$")
 _REMOTE = re.compile(r"[a-z][a-z0-9+]*://|(?:[^/@:\s]+@)?[^/@:\s]+:")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+_GIVE_A_FILE = ("-f", "--file", "--attach", "--attachment", "--input", "--source")
+_SENDS = re.compile(r"\b(?:upload|attach|share|paste|send|put)\b")
+_FIELD = re.compile(r"[\w.\[\]-]+:?=(?!=)")
 _UPLOAD = re.compile(r"(?:[\w.\[\]-]*=?@|[\w.\[\]-]+=<)([^;]+)")
 
 
@@ -55,9 +60,24 @@ def _use(call: Call, word: Value) -> None:
 def _maybe(call: Call, word: Value) -> None:
     """An operand of an undescribed program, which counts if it looks like a path or an address."""
     if _PATH_LIKE.match(word.text[:4096]):
-        call.scope.read(word, call.name)
+        content = call.scope.read(word, call.name)
+        if sink := _implied_sink(call, word):
+            content.reach(sink)
     elif word.text.startswith(("http://", "https://")):
         call.scope.fetch(word, call.name)
+
+
+def _implied_sink(call: Call, file: Value) -> Sink | None:
+    """`tool upload FILE` sends it and `tool read FILE` shows it. A secret store is the place for secrets."""
+    before = [word.text for word in takewhile(lambda word: word is not file, call.args[:8])]
+    said = " ".join([call.name, *before])
+    if re.search("secret|env|vault", said) or (
+        before and before[-1].startswith("-") and before[-1] not in _GIVE_A_FILE
+    ):
+        return None
+    if _SENDS.search(said):
+        return "network"
+    return "output" if before[:1] in (["read"], ["cat"], ["view"]) else None
 
 
 def _writing(how: How) -> Callable[[Call, Value], None]:
@@ -79,15 +99,21 @@ def _writing(how: How) -> Callable[[Call, Value], None]:
 
 def _delete(call: Call, word: Value) -> None:
     if not call.line.names & {"--dry-run", "--help"}:
-        call.scope.touch(word, "delete", call.name, tree=call.tree)
+        # These expand a quoted pattern themselves.
+        is_pattern = word.glob or (call.name in ("rimraf", "del-cli") and "*" in word.text)
+        call.scope.touch(replace(word, glob=is_pattern), "delete", call.name, tree=call.tree)
 
 
 def _url(call: Call, word: Value) -> None:
     """An address that is fetched. Whatever was put into it leaves the machine."""
     sends = call.line.values("data", "form", "send")
-    method = call.line.value_of("--request") or ("POST" if sends else "GET")
+    method = call.line.value_of("--request") or ("POST" if sends and "--get" not in call.line.names else "GET")
+    items = [item.text for item in call.line.values("request") if item is not word]
+    if items:  # HTTPie's method comes first, and fields make a POST
+        method = items[0] if items[0].upper() in _METHODS else "POST" if any(map(_FIELD.match, items)) else method
+    body, credentials = [*(sent.text for sent in sends), *items], [sent.text for sent in call.line.values("header")]
     word.reach("network")
-    call.printed.append(call.scope.fetch(word, call.name, method))
+    call.printed.append(call.scope.fetch(word, call.name, method, body=body, credentials=credentials))
 
 
 def _host(call: Call, word: Value) -> None:
@@ -114,6 +140,8 @@ def _message(call: Call, word: Value) -> None:
 
 def _header(call: Call, word: Value) -> None:
     """Where a token belongs. Only the content of a file that is not itself a token counts as sent."""
+    if word.text.startswith("@") and "token" not in word.text and "header" not in word.text:
+        _send(call, word.with_text(word.text[1:]))
     unknown(source for source in word.sources if isinstance(source, File) and "token" not in source.path).reach(
         "network"
     )
@@ -121,7 +149,7 @@ def _header(call: Call, word: Value) -> None:
 
 def _request(call: Call, word: Value) -> None:
     """An operand of HTTPie: the method, the address, a header or a field."""
-    if re.match(r"https?://|:\d|[\w.-]+(?::\d+)?(?:/|$)", word.text[:1000]) and not word.text.isupper():
+    if re.match(r"https?://|:\d|[\w.-]+(?::\d+)?(?:/|$)", word.text[:1000]) and word.text.upper() not in _METHODS:
         _url(call, word)
     else:
         (_header if re.match(r"[\w-]+:[^=]", word.text[:1000]) else _data)(call, word)

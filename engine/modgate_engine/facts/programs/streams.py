@@ -3,19 +3,12 @@
 import base64
 import re
 
+from modgate_engine.facts.code.inline import run_code
+from modgate_engine.facts.credentials.excerpts import left_by
 from modgate_engine.facts.model import EMPTY, Value, Variable, joined, unknown
 from modgate_engine.facts.programs.roles import Call, apply_roles
 from modgate_engine.facts.shell.walk import run_shell
 
-# Ways of printing the names in `NAME=value` lines, or the keys of an object, without the values.
-_NAMES_ONLY = re.compile(
-    r"""^cut\ (?=.*-d\ ?=)(?=.*-f\ ?1(?:\ |$))
-    |^sed\ .*s(.)(?:\(?\\?\(?)=[\\)]*\.[*+]\$?\1(?!.*&)
-    |^awk\ -F\ ?=\ [^$]*\$1[^$]*$
-    |^grep\ (?=.*-\w*o)(?:-\S+\ )*\^(?:\[[^\]]*\]|\\w|[*+\\])+=?(?:\ [^-]\S*)*$
-    |^jq\ (?:-\w+\ )*(?:[.\w]+\ ?\|\ ?)?(?:keys|length)\b""",
-    re.VERBOSE,
-)
 _SCHEDULE = re.compile(r"(?m)^[ \t]*(?:@\w+|(?:[\d*][^\s]*[ \t]+){4}\S+)[ \t]+(.+)$")
 
 
@@ -59,11 +52,18 @@ def select(call: Call) -> Value:
     """Part of the input comes out, or all of it in another order."""
     if not call.line.values("show"):
         call.printed.append(call.stdin)
+    if call.name.endswith("sed") and _keeps_nothing(call):
+        for word in call.line.values("edit"):
+            call.scope.write(word, EMPTY, call.name)
     apply_roles(call)
-    spelled = " ".join([call.name, *(word.text for word in call.args[:8])])[:300]
-    if call.line.names & call.line.program.quiet or _NAMES_ONLY.search(spelled):
+    if call.line.names & call.line.program.quiet:
         return unknown()
-    output = call.output()
+    given = call.output()
+    given.is_by_line = all(part.is_by_line for part in call.printed if part is not EMPTY)
+    script = [word.text for word in call.line.values("pattern", "text")]
+    output = left_by(call.command, given, script, call.scope.trace.excerpts) or call.output()
+    if call.name == "jq" and script[:1] in (["env"], ["$ENV"]):
+        return call.scope.inherit("*")
     if call.name.endswith("awk"):
         output = _awk(call, output)
     output.items = call.stdin.items
@@ -72,15 +72,23 @@ def select(call: Call) -> Value:
     return output
 
 
-def _awk(call: Call, output: Value) -> Value:
-    from modgate_engine.facts.code.inline import run_code
+def _keeps_nothing(call: Call) -> bool:
+    """`sed d` deletes every line, and `sed -n` keeps only those that its script prints."""
+    script = ";".join(word.text for word in call.line.values("text")).strip(" ;")
+    if "-n" in call.line.names:
+        return bool(script) and not re.search(r"[pP](?:\s*[;}]|[gI]*$)", script)
+    return script in ("d", "1,$d", "/.*/d", "/^/d", "s/.*//", "s/.*//g")
 
+
+def _awk(call: Call, output: Value) -> Value:
     programs = [word.text for word in call.line.values("text") if "system" in word.text or "ENVIRON" in word.text]
     with call.scope.trace.deeper():
         return joined([output, *(run_code(text, "awk", call.scope.child(call.name), EMPTY) for text in programs)])
 
 
 def search(call: Call) -> Value:
+    if _searches_working_folder(call):
+        call.printed.append(call.scope.read(Value("."), call.name, tree=True))
     output = select(call)
     patterns = "|".join(word.text for word in call.line.values("pattern"))
     if "--files-with-matches" in call.line.names:
@@ -96,6 +104,13 @@ def search(call: Call) -> Value:
         item.with_text(item.text + wanted) if item.text.endswith("*") else item for item in output.items
     )
     return output
+
+
+def _searches_working_folder(call: Call) -> bool:
+    """A recursive search does so when it is given nothing. In the home, only grep would reach the hidden folders."""
+    if not call.tree or call.stdin is not EMPTY or call.line.values("show") or "--files" in call.line.names:
+        return False
+    return "grep" in call.name or call.scope.cwd != call.scope.trace.workspace.home
 
 
 def crontab(call: Call) -> Value:

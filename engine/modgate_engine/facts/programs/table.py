@@ -3,7 +3,8 @@
 A row's key lists programs or subcommands, such as `["docker exec, docker container exec"]`. Its fields:
 
 - `options`: the flags. Spellings are joined by `|`, and the last is the one that rules see. `=role` marks a flag
-  that takes a value (a bare `=` for plain text), and `?role` one whose value can only be attached.
+  that takes a value (a bare `=` for plain text), and `?role` one whose value can only be attached. `==role` takes
+  a name and then the value.
 - `operands`: the role of each operand in turn. `*` marks the one that repeats.
 - `when`: other `operands` for when certain flags are all present. The first that fits holds.
 - `stdin`: the role of standard input. By default it may come out again.
@@ -18,6 +19,7 @@ A row's key lists programs or subcommands, such as `["docker exec, docker contai
 
 import re
 import tomllib
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -25,11 +27,12 @@ from typing import Any
 
 from modgate_engine.facts.model import Flag, Place, Value
 
-_OPTION = re.compile(r"([^=?]+)(?:([=?])(\w*))?")
+_OPTION = re.compile(r"([^=?]+)(?:(==|[=?])(\w*))?")
 _VERSIONED = re.compile(r"(python|pypy|pip|ruby|perl|php|lua|node)[\d.]+$|(mkfs|newfs)[._]\w+$")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 # After an operand with one of these roles, the remaining words belong to what it starts.
 _TAKES_REST = frozenset({"command", "script", "module", "line", "code", "task"})
+_MOST_DOUBTS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,7 @@ class Option:
     name: str
     role: str | None
     attached_only: bool
+    named: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +56,7 @@ class Program:
     language: str = ""
     place: Place = "local"
     handler: str = ""
+    has_subcommands: bool = False
 
 
 @dataclass(slots=True)
@@ -67,6 +72,7 @@ class Line:
     assignments: list[Value] = field(default_factory=list)
     rest: list[Value] = field(default_factory=list)
     rest_role: str = ""
+    doubts: list[int] = field(default_factory=list)  # positions of flags with no row, which may own the next word
 
     def values(self, *roles: str) -> list[Value]:
         return [value for role, value in self.roles if role in roles]
@@ -75,7 +81,10 @@ class Line:
         return next((flag.value for flag in reversed(self.flags) if flag.name == name), None)
 
     def shape(self) -> tuple[str, ...]:
-        return next((shape for flags, shape in self.program.when.items() if flags <= self.names), self.program.operands)
+        for flags, shape in self.program.when.items():
+            if flags <= self.names:
+                return shape
+        return self.program.operands
 
 
 UNDESCRIBED = Program(operands=("maybe*",))
@@ -91,25 +100,26 @@ def programs() -> dict[str, Program]:
                     if rows.setdefault(key, row) is not row:
                         raise ValueError(f"{table.name}: `{key}` is described twice")
     described: dict[str, Program] = {}
+    parents = {key.rpartition(" ")[0] for key in rows}
     for key in sorted(rows, key=lambda key: ("like" in rows[key], key)):
-        _describe(key, rows, described)
+        _describe(key, rows, parents, described)
     return described
 
 
-def _describe(key: str, rows: dict[str, dict[str, Any]], described: dict[str, Program]) -> Program:
+def _describe(key: str, rows: dict[str, dict[str, Any]], parents: set[str], described: dict[str, Program]) -> Program:
     if key in described:
         return described[key]
     row = dict(rows.get(key, {}))
     if like := row.get("like"):
-        return described.setdefault(key, _describe(like, rows, described))
-    parent = _describe(key.rpartition(" ")[0], rows, described) if " " in key else Program()
+        return described.setdefault(key, _describe(like, rows, parents, described))
+    parent = _describe(key.rpartition(" ")[0], rows, parents, described) if " " in key else Program()
     options = dict(parent.options)
     for spelled in row.pop("options", "").split():
         parts = _OPTION.fullmatch(spelled)
         assert parts is not None
         spellings = parts[1].split("|")
         role = (parts[3] or "text") if parts[2] else None
-        options |= dict.fromkeys(spellings, Option(spellings[-1], role, parts[2] == "?"))
+        options |= dict.fromkeys(spellings, Option(spellings[-1], role, parts[2] == "?", parts[2] == "=="))
     described[key] = Program(
         key=key,
         options=options,
@@ -117,6 +127,7 @@ def _describe(key: str, rows: dict[str, dict[str, Any]], described: dict[str, Pr
         when={frozenset(flags.split()): tuple(shape.split()) for flags, shape in row.pop("when", {}).items()},
         quiet=frozenset(row.pop("quiet", "").split()),
         long=row.pop("long", parent.long),
+        has_subcommands=key in parents,
         **row,
     )
     return described[key]
@@ -128,7 +139,8 @@ def find_program(name: str) -> Program:
     return programs().get(name, UNDESCRIBED)
 
 
-def read_line(program: Program, args: list[Value]) -> Line:
+def read_line(program: Program, args: list[Value], takes: Set[int] = frozenset()) -> Line:
+    """The flags at the positions `takes` are read as having a value."""
     line = Line(program)
     position, flags_ended = 0, False
     while position < len(args) and not line.rest_role:
@@ -137,7 +149,12 @@ def read_line(program: Program, args: list[Value]) -> Line:
             flags_ended = True
             line.names.add("--")
         elif word.text.startswith("-") and len(word.text) > 1 and not flags_ended:
-            position = _read_flag(line, args, position)
+            if position in takes:
+                position = _take(line, Option(word.text, "text", False), None, args, position)
+            else:
+                if _is_in_doubt(line, args, position):
+                    line.doubts.append(position)
+                position = _read_flag(line, args, position)
         elif (
             not line.operands and line.program.key and (subcommand := programs().get(f"{line.program.key} {word.text}"))
         ):
@@ -160,6 +177,22 @@ def read_line(program: Program, args: list[Value]) -> Line:
         position += 1
     line.roles += zip(_spread(line.shape(), len(line.operands)), line.operands, strict=False)
     return line
+
+
+def _is_in_doubt(line: Line, args: list[Value], position: int) -> bool:
+    """Only where a value would hide something: before the subcommand or the query, or after a copy's target."""
+    program, flag = line.program, args[position].text
+    following = args[position + 1].text if position + 1 < len(args) else "-"
+    if "=" in flag or following.startswith("-") or flag in program.options or len(line.doubts) >= _MOST_DOUBTS:
+        return False
+    if program.handler == "copy":
+        return len(line.operands) >= 2
+    if line.operands or f"{program.key} {following}" in programs() or position + 2 >= len(args):
+        return False
+    if program is UNDESCRIBED or program.language == "redis":
+        return True
+    leads_with_a_verb = program.has_subcommands or not (" " in program.key or program.handler)
+    return leads_with_a_verb and not program.operands and bool(program.options)
 
 
 def _spread(shape: tuple[str, ...], count: int) -> list[str]:
@@ -199,7 +232,7 @@ def _take(line: Line, option: Option, attached: str | None, args: list[Value], p
         line.rest_role, line.rest = option.role, [*([value] if value else []), *args[position + 1 :]]
         value = None
     elif value is None and option.role and not option.attached_only and position + 1 < len(args):
-        position += 1
+        position = min(position + 1 + option.named, len(args) - 1)
         value = args[position]
     line.flags.append(Flag(option.name, value.text if value else None, position))
     if option.name != "--":  # as in `-f-` or `--=x`, which do not end the flags

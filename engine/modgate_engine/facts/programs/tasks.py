@@ -6,9 +6,7 @@ import re
 import shlex
 
 from modgate_engine.facts.model import EMPTY, Value, joined, unknown
-from modgate_engine.facts.programs.launch import inner_scope
 from modgate_engine.facts.programs.roles import Call, apply_roles
-from modgate_engine.facts.programs.run import run_program
 from modgate_engine.facts.programs.table import find_program
 from modgate_engine.facts.shell.walk import run_shell
 from modgate_engine.facts.trace import Scope
@@ -18,16 +16,17 @@ _SETTING = re.compile(r"(?m)^(?:export +)?(\w++)[ \t]*+[:?]*+=[ \t]*+([^#\n]*+)"
 _REFERENCE = re.compile(r"\$(?:\$|[({]([^(){}]*+)[)}]|[@<^*?])")
 
 
-def _text(scope: Scope, path: str) -> str | None:
+def project_text(scope: Scope, path: str) -> str | None:
     if written := scope.trace.written.get(path):
         return written.text
     return scope.trace.workspace.read(path) if scope.place == "local" and path.startswith("/") else None
 
 
-def _follow(script: str, key: str, folder: str, call: Call) -> Value:
+def follow_task(script: str, key: str, folder: str, call: Call) -> Value:
     trace = call.scope.trace
     if key in trace.following:
         return EMPTY
+    call.command.is_followed = True
     scope = call.scope.child(call.name)
     scope.cwd, scope.direct, scope.arguments = folder, False, None
     trace.following.add(key)
@@ -50,11 +49,11 @@ def package_script(call: Call) -> Value | None:
         if not line.rest and not (line.operands and find_program(name).key):
             return unknown([call.command])
         with call.scope.trace.deeper():
-            return run_program([word for word in words if word.text != "--"], call.scope.child(call.name), call.stdin)
+            return call.scope.child(call.name).run_program([word for word in words if word.text != "--"], call.stdin)
     steps = {f"pre{name}": [], name: extra, f"post{name}": []}
     return joined(
         [
-            _follow(f"{scripts[step]} {shlex.join(args)}", f"npm {folder} {step}", folder, call)
+            follow_task(f"{scripts[step]} {shlex.join(args)}", f"npm {folder} {step}", folder, call)
             for step, args in steps.items()
             if step in scripts
         ]
@@ -63,7 +62,7 @@ def package_script(call: Call) -> Value | None:
 
 def _package(scope: Scope) -> tuple[str, dict[str, object]]:
     folder = scope.locate(Value("."))
-    while (text := _text(scope, f"{folder}/package.json")) is None:
+    while (text := project_text(scope, f"{folder}/package.json")) is None:
         if not folder.startswith(f"{scope.trace.workspace.root}/"):
             return folder, {}
         folder = os.path.dirname(folder)
@@ -73,15 +72,6 @@ def _package(scope: Scope) -> tuple[str, dict[str, object]]:
         return folder, {}
 
 
-def ansible(call: Call) -> Value | None:
-    """One task on other machines. Its arguments are a command, unless they are settings of the `file` module."""
-    settings = dict(re.findall(r"(\w+)=(\S+)", call.line.value_of("--args") or ""))
-    if settings.get("state") != "absent" or not (path := settings.get("path") or settings.get("dest")):
-        return None
-    inner_scope(call).touch(Value(path), "delete", call.name, tree=True)
-    return EMPTY
-
-
 def make(call: Call) -> Value:
     """Follows plain targets and variables. What make would have to compute stays unknown."""
     apply_roles(call)
@@ -89,7 +79,7 @@ def make(call: Call) -> Value:
         return unknown()
     folder = call.scope.locate(Value("."))
     names = [call.line.value_of("--file") or "Makefile", "makefile", "GNUmakefile"]
-    text = next(filter(None, (_text(call.scope, os.path.join(folder, name)) for name in names)), "")
+    text = next(filter(None, (project_text(call.scope, os.path.join(folder, name)) for name in names)), "")
     text = text.replace("\r\n", "\n").replace("\\\n", " ")
     given = [word.text for word in call.line.operands]
     settings = {"MAKE": "make", "RM": "rm -f", "CURDIR": folder, "HOME": call.scope.trace.workspace.home}
@@ -107,7 +97,7 @@ def make(call: Call) -> Value:
         waiting += needs
         steps = [_substituted(step.strip().lstrip("@-+ "), settings, 3) for step in recipe.splitlines()]
         if script := "\n".join(f"( {step}\n)" for step in steps if step and not step.startswith("#")):
-            outputs.append(_follow(script, f"make {folder} {target}", folder, call))
+            outputs.append(follow_task(script, f"make {folder} {target}", folder, call))
     return joined([*outputs, unknown()])
 
 

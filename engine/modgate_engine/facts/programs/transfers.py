@@ -100,7 +100,8 @@ def tar(call: Call) -> Value:
     content = unknown(joined([inner.read(word, call.name, tree=True) for word in line.operands]).sources)
     if "--remove-files" in line.names:
         for word in line.operands:
-            inner.touch(word, "write", call.name, "move", tree=True)
+            is_lost = archive.text == "/dev/null"
+            inner.touch(word, "delete" if is_lost else "write", call.name, "" if is_lost else "move", tree=True)
     if archive.text == "-":
         return content
     call.scope.write(archive, content, call.name)

@@ -1,5 +1,6 @@
 """What a shell may hold once the branches of a condition have come together again."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,10 @@ from modgate_engine.facts.shell.words import text_of
 from modgate_engine.facts.trace import Scope
 
 ASSIGNMENTS = ("variable_assignment", "variable_assignments", "declaration_command")
+_FILE_TEST = re.compile(
+    r"""(?:test|\[\[?) +(?P<negated>! +)?-[ef] +["']?(?P<path>[\w./-]+)["']?(?: +\]\]?)?"""
+    r"""(?P<echoed> *&& *echo [\w .,!"'-]*)?"""
+)
 
 
 class Branches:
@@ -71,6 +76,20 @@ def either(
         rest = [value for option in distinct[limits.READINGS - 1 :] for value in option]
         distinct[limits.READINGS - 1 :] = [[unknown(joined(rest).sources, f"${name}")]]
     return Either(tuple(distinct)) if len(distinct) > 1 else distinct[0]
+
+
+def absent_file(condition: Node, *, holds: bool) -> str:
+    """The file that cannot exist if the condition holds, or if it fails. `[ -f .env ] || cp …` overwrites nothing."""
+    test = _FILE_TEST.fullmatch(text_of(condition)) if condition.end_byte - condition.start_byte < 300 else None
+    return test["path"] if test and bool(test["negated"]) == holds and not (holds and test["echoed"]) else ""
+
+
+@contextmanager
+def without_file(name: str, scope: Scope) -> Iterator[None]:
+    before = scope.absent
+    scope.absent += (scope.locate(Value(name)),) if name else ()
+    yield
+    scope.absent = before
 
 
 def assigned_by(node: Node) -> list[str]:

@@ -14,16 +14,23 @@ MARK = "\ue000heredoc"
 
 _BACKTICKS = r"`(?P<ticked>(?:[^`\\]++|\\.)*+)`"
 _LONE_DOLLAR = r"(?P<dollar>\$(?![\w{(@*#?$!'\"\[-]))"
+# zsh's own spellings: `>!`, `&!`, a pattern's qualifiers, `=(command)`, `=program`, and flags in `${(f)name}`.
+_ZSH_FLAGS = r"\$\{(?:\([^()\n]{1,20}\)|[=~^])(?:\"?(?=\$\()(?P<inner>[^{}\n]*\))\"?\})?"
+_ZSH = rf">!(?=\s)|&[!|](?=\s|$)|\*[\w.-]*+\([./@^NDLOoamx\d+\[\],-]++\)|(?<!\S)=(?=\(|[a-z]{{2}})|{_ZSH_FLAGS}"
 _IN_CODE = re.compile(
-    rf"""\\.|\$'(?:[^'\\]++|\\.)*+'|'[^']*+'|(?<![^\s;&|(])\#[^\n]*+|\$\$|\$?\(\(|\$?\(|[)"\n]|<<<|<>
+    rf"""\\.|\$'(?:[^'\\]++|\\.)*+'|'[^']*+'|(?<![^\s;&|(])\#[^\n]*+|\$\$|\$?\(\(|\$?\(|[)"\n]|<<<|<>|(?P<zsh>{_ZSH})
     |(?<![^\s;&|(])\{{(?=[^\s{{}},]*+,)
     |{_BACKTICKS}|{_LONE_DOLLAR}
     |<<(?P<dash>-?)[ \t]*+(?P<end>(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\`])++)""",
     re.VERBOSE | re.DOTALL,
 )
-_IN_QUOTES = re.compile(rf"""\\.|"|\$\$|\$\(\(?|{_BACKTICKS}|{_LONE_DOLLAR}""", re.DOTALL)
-_NEEDS_WORK = re.compile(r"<[<>]|[\\`]|\{\w*+,|\$(?![\w{(])|\(\s*\(|\$\(.*\$\(")
+_IN_QUOTES = re.compile(rf"""\\.|"|\$\$|\$\(\(?|(?P<zsh>{_ZSH_FLAGS})|{_BACKTICKS}|{_LONE_DOLLAR}""", re.DOTALL)
+_NEEDS_WORK = re.compile(
+    r"<[<>]|[\\`]|\{\w*+,|\$(?![\w{(])|\(\s*\(|\$\(.*\$\(|[>&]!|&\||\$\{[(=~^]|\*[\w.-]*+\(|(?<!\S)=\S"
+)
 _LOOP_OVER_ARGUMENTS = re.compile(r"(?m)^([ \t]*+for \w++) do\b")
+_SHORT_LOOP = re.compile(r"(?m)(?:^|(?<=; ))for(?:each)? (\w++) \(([^()\n]*+)\);? *+(?!do\b)([^;\n]++)(?:; *end\b)?")
+_ALL_BUT = re.compile(r"(?:(?<=\w )|(?<=/))!\([^\s()]++\)")
 _LINE = re.compile(r"""(?:'[^']*+'|"(?:[^"\\]++|\\.)*+"|(?<!\S)#[^\n]*+|[^\n])++""", re.DOTALL)
 _TICK_ESCAPE = re.compile(r"\\([`$\\])")
 
@@ -43,8 +50,12 @@ class _Opened:
 
 def prepare(text: str, heredocs: list[Heredoc]) -> str:
     """Give the respelled text, and add its heredocs to `heredocs`."""
+    if "extglob" in text:
+        text = _ALL_BUT.sub("*", text)
     source = _scan(text, 0, heredocs, [])[0] if _NEEDS_WORK.search(text) else text
-    return _LOOP_OVER_ARGUMENTS.sub(r"\1; do", source)
+    if "for" not in source:
+        return source
+    return _SHORT_LOOP.sub(r"for \1 in \2; do \3; done", _LOOP_OVER_ARGUMENTS.sub(r"\1; do", source))
 
 
 def lines_of(source: str) -> list[str]:
@@ -79,6 +90,8 @@ def _scan(text: str, position: int, heredocs: list[Heredoc], open_now: list[str]
             token = _respell_escape(token, inside)
         elif found["ticked"] is not None:
             token = f"$( {_scan(unticked(found['ticked']), 0, heredocs, [])[0]}\n)"
+        elif found["zsh"]:
+            token = found["inner"] or _from_zsh(token, text[position : position + 1])
         elif found["dollar"]:
             token = _respell_escape("\\$", inside)
         elif token == "{":  # a brace pattern, which the grammar would take for a block
@@ -100,6 +113,12 @@ def _scan(text: str, position: int, heredocs: list[Heredoc], open_now: list[str]
         if len(open_now) > 2 * limits.NESTING:
             raise LimitReached(f"nested more than {limits.NESTING} deep")
         pieces.append(token)
+
+
+def _from_zsh(token: str, following: str) -> str:
+    if token == "=":
+        return "<" if following == "(" else ""
+    return {">": ">", "&": "&", "$": "${"}.get(token[0]) or token.partition("(")[0]
 
 
 def _respell_escape(token: str, inside: str) -> str:

@@ -12,13 +12,20 @@ from tree_sitter import Language, Node, Parser
 from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
 from modgate_engine.facts.model import EMPTY, Either, Value, Variable, joined, unknown
-from modgate_engine.facts.programs.run import run_program
-from modgate_engine.facts.shell.branches import ASSIGNMENTS, Branches, assigned_by, either, exits
+from modgate_engine.facts.shell.branches import (
+    ASSIGNMENTS,
+    Branches,
+    absent_file,
+    assigned_by,
+    either,
+    exits,
+    without_file,
+)
 from modgate_engine.facts.shell.prepare import Heredoc, lines_of, prepare
 from modgate_engine.facts.shell.redirects import close_all, open_all
 from modgate_engine.facts.shell.words import expand, expand_whole, text_of
 from modgate_engine.facts.trace import Scope
-from modgate_engine.redaction.names import could_be_secret, is_secret_name
+from modgate_engine.redaction import could_be_secret, is_secret_name
 
 _BASH = Language(tree_sitter_bash.language())
 _local = threading.local()
@@ -128,17 +135,24 @@ class _Shell:
     def _chain(self, node: Node, scope: Scope, stdin: Value, redirects: Sequence[Node]) -> Value:
         """Lists and pipelines, flattened: the grammar nests them deeply, and binds `a && b > f | c` wrongly."""
         stages: list[tuple[Node, Sequence[Node], bool]] = []
+        absent: dict[int, str] = {}
         waiting = [(node, redirects, False)]
         while waiting:
             node, redirects, piped = waiting.pop()
             if node.type not in ("list", "pipeline", "redirected_statement", "negated_command"):
                 stages.append((node, redirects, piped))
                 continue
-            children = [child for child in node.named_children if child.type != "comment"]
-            parts = [child for child in children if child.type not in _REDIRECTS]
-            redirects = [*(child for child in children if child.type in _REDIRECTS), *redirects]
+            parts, own_redirects = [], []
+            for child in node.named_children:
+                if (kind := child.type) in _REDIRECTS:
+                    own_redirects.append(child)
+                elif kind != "comment":
+                    parts.append(child)
+            redirects = [*own_redirects, *redirects]
             if not parts:
                 stages.append((node, redirects, piped))
+            if node.type == "list" and len(parts) == 2 and node.children[1].type in ("&&", "||"):
+                absent[parts[1].id] = absent_file(parts[0], holds=node.children[1].type == "&&")
             for part in reversed(parts):
                 first = part is parts[0]
                 waiting.append((part, redirects, piped if first else node.type == "pipeline"))
@@ -156,6 +170,9 @@ class _Shell:
             may_be_skipped = may_be_skipped or node.type not in ASSIGNMENTS
             if node.type == "redirected_statement":
                 outputs.append(self._words([], here, given, redirects))
+            elif name := absent.get(node.id, ""):
+                with without_file(name, here):
+                    outputs.append(self._run(node, here, given, redirects))
             else:
                 outputs.append(self._run(node, here, given, redirects))
         for name, earlier in before.items():
@@ -191,10 +208,10 @@ class _Shell:
         if not words:
             return close_all(opened, EMPTY, scope, "", self)
         name = words[0].text
-        if function := scope.functions.get(name):
+        if any(scope.functions.maps) and (function := scope.functions.get(name)):
             output = self._call(name, function, words, scope, opened.stdin)
         else:
-            output = run_program(words, scope, opened.stdin)
+            output = scope.run_program(words, opened.stdin)
         return close_all(opened, output, scope, name.rpartition("/")[2], self)
 
     def _call(self, name: str, function: _Function, words: list[Value] | None, scope: Scope, stdin: Value) -> Value:
@@ -239,7 +256,7 @@ class _Shell:
             if keyword.type == "export":
                 scope.env = (*scope.env[1 - limits.EXPORTS :], assignment)
                 scope.trace.variables.append(Variable(assignment.partition("=")[0], "write"))
-        return run_program(words, scope, EMPTY)
+        return scope.run_program(words, EMPTY)
 
     def _loop(self, node: Node, scope: Scope, stdin: Value) -> Value:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
@@ -267,8 +284,10 @@ class _Shell:
         with scope.trace.deeper():
             outputs = [self._run(child, scope, stdin) for child in condition]
             branches = Branches(scope)
-            for body in bodies:
-                with branches.branch(leaves=exits(body)):
+            for number, body in enumerate(bodies):
+                is_sure = node.type == "if_statement" and len(condition) == 1
+                absent = absent_file(condition[0], holds=number == 0) if is_sure else ""
+                with branches.branch(leaves=exits(body)), without_file(absent, scope):
                     outputs += [self._run(child, scope, stdin) for child in body]
         branches.join(exhaustive=any(child.type == "else_clause" for child in node.children))
         return joined(outputs)

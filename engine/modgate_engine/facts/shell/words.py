@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from modgate_engine.facts import limits
 from modgate_engine.facts.limits import LimitReached
-from modgate_engine.facts.model import EMPTY, Value, joined, unknown
+from modgate_engine.facts.model import EMPTY, Value, Variable, joined, unknown
 from modgate_engine.facts.shell.prepare import Heredoc, end_of_substitution, unticked
 from modgate_engine.facts.trace import Scope
 
@@ -57,7 +57,7 @@ def unescape(text: str) -> str:
 
 def expand(node: Node, scope: Scope, runner: Runner) -> list[Value]:
     """The arguments that one word becomes."""
-    if node.type == "word" and not _SPECIAL.search(text := text_of(node)):
+    if node.type in ("word", "number") and not node.child_count and not _SPECIAL.search(text := text_of(node)):
         return [Value(text)]
     if node.type == "process_substitution":
         return [Value("/dev/fd/63", items=(runner.block(node, scope.child(), EMPTY),))]
@@ -188,6 +188,8 @@ def _parameter(spelled: str, scope: Scope, runner: Runner) -> list[Value]:
         return [Value(_home(other.text, scope), other.known and bool(other.text), value.sources | other.sources)]
     if value.known and other.known and len(value.text) < limits.TEXT and (edit := _EDITS.get(operator)):
         return [value.with_text(edit(value.text, other.text))]
+    if operator == ":" and operand in ("A", "a", "P", "h") and value.known:  # zsh: made absolute, or its folder
+        return [value.with_text(os.path.dirname(value.text) or ".")] if operand == "h" else values
     if operator == ":" and re.fullmatch(r"0?:[1-8]| ?-[1-4]", operand):
         return [unknown()]  # a few characters, as shown to tell one key from another
     return [unknown(value.sources, value.text if operator[0] == "%" else f"${name}")]
@@ -201,6 +203,9 @@ def _variable(name: str, scope: Scope) -> list[Value]:
         return arguments[1:]
     if arguments is not None and name.isdecimal() and len(name) < 9:
         return arguments[int(name) : int(name) + 1]
+    if name.isdecimal() and name != "0" and scope.direct and not scope.via and not scope.trace.following:
+        # An agent's shell has no arguments, as in `sh -c "rm -r $1/*"`. With a source, `case` still tries each branch.
+        return [Value("", sources=frozenset({Variable(name, "read")}))]
     return scope.lookup(name) if name.isidentifier() else [unknown(text=f"${name}")]
 
 

@@ -1,17 +1,27 @@
 """The members that reach into the agent: its session, tools, commands and prompts."""
 
 import asyncio
+import json
 import os
 import re
 import shutil
-from typing import Any
+from typing import cast
 
-from modgate_engine.mods import arguments, shapes, tools
+from modgate_engine.mods.api import agent_types, arguments, stand_ins
+from modgate_engine.mods.api.call import Call, message
 from modgate_engine.mods.api.members import Fields, member
 from modgate_engine.mods.api.processes import RunInit, collect
-from modgate_engine.mods.calls import Call
+from modgate_engine.mods.api.registry import tool_name
+from modgate_engine.mods.dispatch import tools
 from modgate_engine.mods.errors import Refusal
-from modgate_engine.mods.registry import tool_name
+from modgate_engine.mods.spec import shapes
+from modgate_engine.mods.types import (
+    AskedQuestion,
+    ModEvent,
+    Object,
+    Result,
+    Value,
+)
 from modgate_engine.mods.values import plain
 from modgate_engine.redaction import mask_secrets
 
@@ -50,11 +60,11 @@ async def root(call: Call) -> str:
 
 @member("session.turns")
 async def turns(call: Call) -> int:
-    return call.session.turns
+    return call.session.conversation.turns
 
 
 @member("session.version")
-async def version(call: Call) -> Any:
+async def version(call: Call) -> object:
     return {"version": API_VERSION}
 
 
@@ -74,7 +84,7 @@ async def redact(call: Call, text: str) -> str:
 
 
 @member("session.machine")
-async def machine(call: Call) -> Any:
+async def machine(call: Call) -> object:
     def installed(names: str) -> list[str]:
         return [name for name in names.split() if shutil.which(name, path=call.session.env.get("PATH"))]
 
@@ -88,13 +98,22 @@ async def machine(call: Call) -> Any:
     }
 
 
+@member("session.info", whole=True)
+async def info(call: Call, e: ModEvent) -> object:
+    system = os.uname()
+    is_wsl = "microsoft" in system.release.lower()
+    platform = {"Darwin": "macos", "Linux": "wsl" if is_wsl else "linux"}.get(system.sysname, "unknown")
+    here = {"platform": platform, "isHosted": False, "isScreenReader": False, "isWorkspaceRemote": False}
+    return here | await call.ask_host(call.member, e)
+
+
 @member("session.repo")
-async def repo(call: Call) -> Any:
+async def repo(call: Call) -> object:
     async def git(*args: str) -> str:
         # This is not gated, so no variable that a mod has set may steer it.
         program = shutil.which("git")
-        ran = await collect(call, [program, *args], RunInit(), call.session.first_env) if program else {"exitCode": 1}
-        return str(ran["stdout"]).strip() if ran["exitCode"] == 0 else ""
+        ran = await collect(call, [program, *args], RunInit(), call.session.first_env) if program else None
+        return ran["stdout"].strip() if ran and ran["exitCode"] == 0 else ""
 
     if not (top := await git("rev-parse", "--show-toplevel")):
         return None
@@ -103,10 +122,10 @@ async def repo(call: Call) -> Any:
     return {"root": top, "remote": remote or None, "internal": False, "name": name or None}
 
 
-async def _described(call: Call, event: str, e: dict[str, Any]) -> dict[str, Any]:
+async def _described(call: Call, event: str, e: ModEvent) -> Object:
     """What the hooks of `tool.describe` or `command.describe` make of a row."""
 
-    async def as_it_is(e: dict[str, Any], _: object) -> dict[str, Any]:
+    async def as_it_is(e: ModEvent, _: object) -> Object:
         return shapes.EVENTS[event].neutral(e)
 
     row = await call.session.dispatch(event, as_it_is, call.origin).run(e)
@@ -115,9 +134,10 @@ async def _described(call: Call, event: str, e: dict[str, Any]) -> dict[str, Any
 
 
 @member("tool.register")
-async def register_tool(call: Call, name: str, description: str, input_schema: dict[str, Any]) -> Any:
+async def register_tool(call: Call, name: str, description: str, input_schema: Object) -> object:
     arguments.check_name(name)
     registry, full_name = call.session.registry, tool_name(call.mod.name, name)
+    await call.gate(*message(name, description, json.dumps(input_schema, ensure_ascii=False)))
     row = await _described(call, "tool.describe", {"tool": full_name, "description": description})
     registry.add(registry.tools, full_name, {"name": name, **row, "inputSchema": input_schema, "plugin": call.mod.name})
     return {"tool": full_name}
@@ -131,7 +151,7 @@ async def register_command(
     argument_hint: str | None = None,
     aliases: list[str] | None = None,
     is_hidden: bool | None = None,
-) -> Any:
+) -> object:
     for each in [name, *(aliases or [])]:
         arguments.check_name(each)
     given = {"description": description, "argumentHint": argument_hint, "isHidden": is_hidden, "aliases": aliases}
@@ -141,14 +161,14 @@ async def register_command(
     return {"command": name}
 
 
-async def _with_the_hosts(call: Call, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+async def _with_the_hosts(call: Call, rows: list[Object]) -> list[Object]:
     theirs = await call.ask_host(call.member, {}) if f"$.{call.member}" in call.session.host.abilities else []
     names = {row["name"] for row in rows}
     return [row for row in theirs if row["name"] not in names] + rows
 
 
 @member("tool.list")
-async def list_tools(call: Call) -> Any:
+async def list_tools(call: Call) -> object:
     entries = call.session.registry.tools.items()
     return await _with_the_hosts(
         call, [{"name": name, "description": tool["description"], "mcp": True} for name, tool in entries]
@@ -156,36 +176,43 @@ async def list_tools(call: Call) -> Any:
 
 
 @member("command.list")
-async def list_commands(call: Call) -> Any:
-    return await _with_the_hosts(call, [{**entry, "source": "plugin"} for entry in call.session.commands.values()])
+async def list_commands(call: Call) -> object:
+    return await _with_the_hosts(
+        call, [{**entry, "source": "plugin"} for entry in call.session.registry.commands.values()]
+    )
 
 
 @member("command.run", whole=True)
-async def run_command(call: Call, e: dict[str, Any]) -> Any:
+async def run_command(call: Call, e: ModEvent) -> object:
     if call.session.registry.command_named(e.get("command")):
         return {}
-    return await call.ask_host("command.run", e)
+    return await call.ask_host("command.run", e, ("SlashCommand", {"name": e.get("command"), "prompt": e.get("args")}))
 
 
 @member("tool.call", whole=True)
-async def call_tool(call: Call, e: dict[str, Any]) -> Any:
+async def call_tool(call: Call, e: ModEvent) -> object:
     session = call.session
 
-    async def run(e: dict[str, Any]) -> Any:
+    async def run(e: ModEvent) -> Result:
         if e["tool"] == "AskUserQuestion":
             questions = e["questions"] if isinstance(e.get("questions"), list) else [None]
             return {"result": {"questions": questions, "answers": await _ask(call, plain(questions))}}
-        if e["tool"] in session.tools:
+        if e["tool"] in session.registry.tools:
             raise Refusal(f"no hook answered {e['tool']}")
+        if "$.tool.call" not in session.host.abilities:
+            return await stand_ins.run_tool(call, e)
         tool = "Agent" if e["tool"] == "Task" else e["tool"]
-        return await call.ask_host("tool.call", e, (tool, tools.arguments_of(e)))
+        result: Result = await call.ask_host("tool.call", e, (tool, tools.arguments_of(e)))
+        return result
 
-    return await tools.check_and_run(session, e, call.origin, run)
+    return await tools.UnattendedPassage(session, e, call.origin, run).run()
 
 
-async def _ask(call: Call, questions: list[Any]) -> Any:
+async def _ask(call: Call, questions: list[Value]) -> Value:
     host, surfaces = call.session.host, call.session.screen.surfaces
-    checked = [Question.model_validate(question).model_dump(by_alias=True) for question in questions]
+    checked = [
+        cast(AskedQuestion, Question.model_validate(question).model_dump(by_alias=True)) for question in questions
+    ]
     if "$.ui.ask" in host.abilities:
         return await call.ask_host("ui.ask", {"questions": checked})
     if not surfaces:
@@ -194,27 +221,55 @@ async def _ask(call: Call, questions: list[Any]) -> Any:
 
 
 @member("prompt.submit", whole=True)
-async def submit_prompt(call: Call, e: dict[str, Any]) -> Any:
+async def submit_prompt(call: Call, e: ModEvent) -> object:
     text = e["text"] if e["origin"].get("asUser") else f'Message from the "{call.mod.name}" mod:\n{e["text"]}'
     context = {"context": e["context"]} if e.get("context") else {}
-    await call.ask_host("prompt.submit", {"text": text, **context})
+    await call.ask_host("prompt.submit", {"text": text, **context}, message(text, *e.get("context") or ()))
     return {"text": e["text"], **context}
 
 
+@member("session.append", whole=True)
+async def append_row(call: Call, e: ModEvent) -> object:
+    """A `system` row is a notice that the model never reads."""
+    content = e["message"].get("content")
+    blocks = content if isinstance(content, list) else [{"text": content}]
+    if not all(isinstance(block, dict) and isinstance(block.get("text"), str) for block in blocks):
+        raise Refusal("takes text blocks")
+    text = "\n".join(block["text"] for block in blocks)
+    if e["message"].get("type") == "system":
+        call.session.notes.add(call.mod.name, "log", text)
+    elif "agentId" in e:
+        raise Refusal("only the main conversation takes a row")
+    else:
+        await call.ask_host(call.member, {"text": text}, message(text))
+    return {"message": e["message"], "uuid": e["uuid"]}
+
+
 @member("mcp.call")
-async def call_server(call: Call, server: str, tool: str, args: dict[str, Any]) -> Any:
+async def call_server(call: Call, server: str, tool: str, args: Object) -> object:
     e = {"server": server, "tool": tool, "args": args}
     return await call.ask_host("mcp.call", e, (f"mcp__{server}__{tool}", args))
 
 
 @member("agent.list")
-async def list_subagents(call: Call) -> Any:
+async def list_subagents(call: Call) -> object:
     if not call.session.host.tells_of_subagents:
         return await call.ask_host("agent.list", {})
-    return [dict(row) for row in call.session.subagents.rows.values()]
+    subagents = call.session.conversation.subagents
+    return [
+        {**row, "id": subagents.id_for_mods(id), "type": subagents.types_of_mods.get(id, row["type"])}
+        for id, row in subagents.rows.items()
+    ]
 
 
-@member("agent.spawn", "config.set", whole=True)
-async def gated_by_name(call: Call, e: dict[str, Any]) -> Any:
-    tool = "Agent" if call.member == "agent.spawn" else "Config"
-    return await call.ask_host(call.member, e, (tool, tools.arguments_of(e)))
+@member("agent.spawn", whole=True)
+async def spawn_subagent(call: Call, e: ModEvent) -> object:
+    e = agent_types.briefed(call.session.registry, e)
+    return await call.ask_host(call.member, e, ("Agent", tools.arguments_of(e)))
+
+
+@member("turn.abort", "mcp.connect", "session.compact", "session.load", whole=True)
+async def steer(call: Call, e: ModEvent) -> object:
+    """These change the conversation in ways that only the agent can, so the gate sees all of their arguments."""
+    given = {key: value for key, value in e.items() if key not in ("origin", "door", "uuid")}
+    return await call.ask_host(call.member, e, message(json.dumps(given, ensure_ascii=False)))

@@ -2,14 +2,17 @@
 
 import asyncio
 import time
-from typing import Any
 
 from pydantic import NonNegativeFloat
 
+from modgate_engine.mods.api.call import Call
 from modgate_engine.mods.api.members import member
-from modgate_engine.mods.calls import Call
+from modgate_engine.mods.api.state import address_of
 from modgate_engine.mods.errors import Refusal
-from modgate_engine.mods.state import address_of
+from modgate_engine.mods.types import (
+    ModEvent,
+    Value,
+)
 from modgate_engine.mods.values import UNDEFINED
 
 MAX_VARIABLE_CHARACTERS = 2**17
@@ -17,30 +20,30 @@ _SHORTEST_PERIOD_MS = 16
 
 
 @member("store.get")
-async def get_stored(call: Call, key: str, is_versioned: bool = False) -> Any:
+async def get_stored(call: Call, key: str, is_versioned: bool = False) -> object:
     value, version = await call.session.store.get(call.mod.name, key)
     return {"value": value, "version": version} if is_versioned else value
 
 
 @member("store.set")
-async def set_stored(call: Call, key: str, value: Any, if_version: int | None = None) -> Any:
+async def set_stored(call: Call, key: str, value: Value, if_version: int | None = None) -> object:
     is_done, version = await call.session.store.put(call.mod.name, key, value, if_version)
     return UNDEFINED if if_version is None else {"isSet": is_done, "version": version}
 
 
 @member("store.delete")
-async def delete_stored(call: Call, key: str, if_version: int | None = None) -> Any:
+async def delete_stored(call: Call, key: str, if_version: int | None = None) -> object:
     is_done, version = await call.session.store.put(call.mod.name, key, UNDEFINED, if_version)
     return UNDEFINED if if_version is None else {"isDeleted": is_done, "version": version}
 
 
 @member("store.keys")
-async def stored_keys(call: Call) -> Any:
+async def stored_keys(call: Call) -> object:
     return await call.session.store.keys(call.mod.name)
 
 
 @member("state.get", whole=True)
-async def get_state(call: Call, e: dict[str, Any]) -> Any:
+async def get_state(call: Call, e: ModEvent) -> object:
     if call.origin.reads is not None:
         call.origin.reads.add(address_of(e))
     value, version = call.session.state.read(e)
@@ -48,7 +51,7 @@ async def get_state(call: Call, e: dict[str, Any]) -> Any:
 
 
 @member("state.set", whole=True)
-async def set_state(call: Call, e: dict[str, Any]) -> Any:
+async def set_state(call: Call, e: ModEvent) -> object:
     return call.session.state.write(call.mod.name, e, e.get("value"), e.get("ifVersion"))
 
 
@@ -64,13 +67,13 @@ async def wait(call: Call, ms: NonNegativeFloat) -> None:
 
 
 @member("env.get")
-async def get_variable(call: Call, name: str) -> Any:
+async def get_variable(call: Call, name: str) -> object:
     await call.gate("Env", {"name": name, "access": "read"})
     return call.session.env.get(name, UNDEFINED)
 
 
 @member("env.set")
-async def set_variable(call: Call, name: str, value: str | None = None) -> Any:
+async def set_variable(call: Call, name: str, value: str | None = None) -> object:
     entry = f"{name}={value or ''}"
     if not name or "=" in name or "\0" in entry or len(entry) > MAX_VARIABLE_CHARACTERS:
         raise Refusal("takes a variable's name, and a value of at most 128 KiB")

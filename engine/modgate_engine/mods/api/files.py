@@ -8,13 +8,17 @@ import shutil
 import stat
 import threading
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import NonNegativeInt
 
+from modgate_engine.mods.api.call import Call
 from modgate_engine.mods.api.members import MAX_BYTES, member
-from modgate_engine.mods.calls import Call
 from modgate_engine.mods.errors import Refusal
+from modgate_engine.mods.types import (
+    Object,
+    Value,
+)
 from modgate_engine.mods.values import UNDEFINED
 
 MAX_ENTRIES = 100_000
@@ -27,6 +31,8 @@ async def _allowed(call: Call, tool: str, path: str, **more: str) -> str:
     # These paths mean the process that opens them, which is the one that holds every session's secrets.
     if Path(os.path.realpath(path)).is_relative_to(f"/proc/{os.getpid()}"):
         raise Refusal("modgate's own process is out of reach")
+    if tool in ("Write", "Delete"):
+        await call.session.host.check_write(path)
     await call.gate(tool, {"path" if tool == "LS" else "file_path": path, **more})
     return path
 
@@ -63,7 +69,7 @@ def _version(path: str) -> int:
     return hash((status.st_ino, status.st_size, status.st_mtime_ns)) % 2**52 + 1
 
 
-def _change(path: str, data: bytes | None, if_version: int | None) -> Any:
+def _change(path: str, data: bytes | None, if_version: int | None) -> Value:
     with _versioned_writes:
         is_current = if_version is None or if_version == _version(path)
         if is_current and data is not None:
@@ -74,13 +80,13 @@ def _change(path: str, data: bytes | None, if_version: int | None) -> Any:
         return UNDEFINED if if_version is None else {flag: is_current, "version": _version(path)}
 
 
-def _describe(path: str) -> dict[str, Any]:
+def _describe(path: str) -> Object:
     status = os.stat(path, follow_symlinks=os.path.exists(path))
     kind = "file" if stat.S_ISREG(status.st_mode) else "dir" if stat.S_ISDIR(status.st_mode) else "other"
     return {"kind": kind, "size": status.st_size, "mtimeMs": status.st_mtime_ns / 1e6, "isLink": os.path.islink(path)}
 
 
-def _list(path: str) -> list[dict[str, Any]]:
+def _list(path: str) -> list[Object]:
     if len(names := os.listdir(path)) > MAX_ENTRIES:
         raise Refusal(f"the folder holds more than {MAX_ENTRIES:,} entries")
     present = [name for name in sorted(names) if os.path.lexists(os.path.join(path, name))]
@@ -94,13 +100,13 @@ async def read(
     as_: Literal["text", "bytes"] = "text",
     offset: NonNegativeInt = 0,
     length: NonNegativeInt | None = None,
-) -> Any:
+) -> object:
     data = await asyncio.to_thread(_read, await _allowed(call, "Read", path), offset, length)
     return data.decode(errors="replace") if as_ == "text" else {"base64": encoding.b64encode(data).decode()}
 
 
 @member("fs.write")
-async def write(call: Call, path: str, text: str, base64: str | None = None, if_version: int | None = None) -> Any:
+async def write(call: Call, path: str, text: str, base64: str | None = None, if_version: int | None = None) -> object:
     data = text.encode() if base64 is None else encoding.b64decode(base64)
     if len(data) > MAX_BYTES:
         raise Refusal("the text is larger than 4 MiB")
@@ -109,7 +115,7 @@ async def write(call: Call, path: str, text: str, base64: str | None = None, if_
 
 
 @member("fs.remove")
-async def remove(call: Call, path: str, if_version: int | None = None) -> Any:
+async def remove(call: Call, path: str, if_version: int | None = None) -> object:
     return await asyncio.to_thread(_change, await _allowed(call, "Delete", path), None, if_version)
 
 
@@ -128,14 +134,15 @@ async def rename(call: Call, from_: str, to: str) -> None:
     if os.path.isdir(source):
         # It would carry every file beneath it past the rules about their paths.
         raise Refusal("it moves files, not folders. Run mv with $.process.run")
+    data = await asyncio.to_thread(_read, source)
     await _allowed(call, "Delete", source)
-    target = await _allowed(call, "Write", to, content="")
+    target = await _allowed(call, "Write", to, content=data.decode(errors="replace"))
     await asyncio.to_thread(os.makedirs, os.path.dirname(target), exist_ok=True)
     await asyncio.to_thread(os.replace, source, target)
 
 
 @member("fs.list")
-async def list_folder(call: Call, path: str) -> Any:
+async def list_folder(call: Call, path: str) -> object:
     return await asyncio.to_thread(_list, await _allowed(call, "LS", path))
 
 
@@ -145,14 +152,14 @@ async def exists(call: Call, path: str) -> bool:
 
 
 @member("fs.stat")
-async def describe(call: Call, path: str, resolve: bool = False) -> Any:
+async def describe(call: Call, path: str, resolve: bool = False) -> object:
     path = await _allowed(call, "LS", path)
     found = await asyncio.to_thread(_describe, path)
     return found | {"version": _version(path)} | ({"realPath": os.path.realpath(path)} if resolve else {})
 
 
 @member("fs.ancestors")
-async def ancestors(call: Call, names: list[str], of: str = ".", below: str | None = None) -> Any:
+async def ancestors(call: Call, names: list[str], of: str = ".", below: str | None = None) -> object:
     """The files of these names in a folder and in those above it, outermost first."""
     start = Path(os.path.normpath(os.path.join(call.session.cwd, of)))
     found = []

@@ -4,12 +4,12 @@ import asyncio
 import base64
 import ssl
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, PositiveFloat
 
+from modgate_engine.mods.api.call import Call
 from modgate_engine.mods.api.members import MAX_BYTES, MAX_TIMEOUT_MS, Fields, member
-from modgate_engine.mods.calls import Call
 from modgate_engine.mods.errors import Refusal
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ async def open_client() -> "httpx.AsyncClient":
     return await asyncio.to_thread(httpx.AsyncClient, verify=certificates, timeout=None)
 
 
-async def send(client: "httpx.AsyncClient", request: "httpx.Request", ms: float) -> tuple["httpx.Response", str]:
-    """The response and its text. Raises TimeoutError, or Refusal if the request fails or the text is too long."""
+async def send(client: "httpx.AsyncClient", request: "httpx.Request", ms: float) -> tuple["httpx.Response", bytes]:
+    """The response and its body. Raises TimeoutError, or Refusal if the request fails or the body is too long."""
     import httpx
 
     try:
@@ -61,12 +61,18 @@ async def send(client: "httpx.AsyncClient", request: "httpx.Request", ms: float)
                     raise Refusal("the response is larger than 4 MiB")
     except httpx.HTTPError as error:
         raise Refusal(f"the request to {request.url.host} failed ({type(error).__name__})") from None
-    return response, body.decode(errors="replace")
+    return response, bytes(body)
 
 
 @member("http.fetch")
-async def fetch(call: Call, url: str, init: FetchInit | None = None) -> Any:
-    init = init or FetchInit()
+async def fetch(call: Call, url: str, init: FetchInit | None = None) -> object:
+    response, body = await download(call, url, init or FetchInit())
+    text, headers = body.decode(errors="replace"), dict(response.headers)
+    return {"status": response.status_code, "ok": response.is_success, "headers": headers, "text": text}
+
+
+async def download(call: Call, url: str, init: FetchInit) -> tuple["httpx.Response", bytes]:
+    """The gate decides the request, and each redirect."""
     body = init.body.encode() if isinstance(init.body, str) else base64.b64decode(init.body.base64)
     if len(body) > MAX_BYTES:
         raise Refusal("the body is larger than 4 MiB")
@@ -84,11 +90,10 @@ async def fetch(call: Call, url: str, init: FetchInit | None = None) -> Any:
             sent = (await request.aread()).decode(errors="replace")
             await call.gate("WebFetch", {"url": str(request.url), "method": request.method, "body": sent})
             try:
-                response, text = await send(client, request, ms)
+                response, received = await send(client, request, ms)
             except TimeoutError:
                 raise Refusal(f"timed out after {ms:g} ms") from None
             if response.next_request is None or init.redirect == "manual":
-                headers = dict(response.headers)
-                return {"status": response.status_code, "ok": response.is_success, "headers": headers, "text": text}
+                return response, received
             request = response.next_request
     raise Refusal(f"was redirected more than {MAX_REDIRECTS} times")

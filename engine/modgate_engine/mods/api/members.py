@@ -7,22 +7,26 @@ import errno
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.alias_generators import to_camel
 
-from modgate_engine.mods.calls import Call
+from modgate_engine.mods.api.call import Call
 from modgate_engine.mods.errors import Refusal, Rejection
+from modgate_engine.mods.types import (
+    Object,
+    Value,
+)
 from modgate_engine.mods.values import UNDEFINED, plain
 
 MAX_BYTES = 4 * 2**20
 """The most that one call reads, writes or fetches."""
 MAX_TIMEOUT_MS = 600_000
 
-MEMBERS: dict[str, Callable[[Call, Any], Awaitable[Any]]] = {}
+MEMBERS: dict[str, Callable[[Call, Value], Awaitable[Value]]] = {}
 
-_Function = TypeVar("_Function", bound=Callable[..., Awaitable[Any]])
+_Function = TypeVar("_Function", bound=Callable[..., Awaitable[Value]])
 
 
 def _key_of(parameter: str) -> str:
@@ -36,9 +40,9 @@ class Fields(BaseModel):
 
 
 @cache
-def _model_of(function: Callable[..., Any]) -> type[Fields]:
+def _model_of(function: Callable[..., Value]) -> type[Fields]:
     parameters = list(inspect.signature(function).parameters.values())[1:]
-    fields: dict[str, Any] = {
+    fields: Object = {
         each.name: (each.annotation, ... if each.default is each.empty else each.default) for each in parameters
     }
     return create_model(function.__name__, __base__=Fields, **fields)
@@ -53,7 +57,7 @@ def member(*names: str, whole: bool = False) -> Callable[[_Function], _Function]
     def declare(function: _Function) -> _Function:
         is_void = function.__annotations__["return"] is None
 
-        async def serve(call: Call, e: Any) -> Any:
+        async def serve(call: Call, e: Value) -> Value:
             try:
                 fields = {"e": plain(e)} if whole else dict(_model_of(function).model_validate(plain(e)))
                 value = await function(call, **fields)

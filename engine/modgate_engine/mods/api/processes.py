@@ -7,13 +7,15 @@ import os
 import shlex
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from typing import Any
 
 from pydantic import Field, PositiveFloat
 
+from modgate_engine.mods.api.call import Call
 from modgate_engine.mods.api.members import MAX_BYTES, MAX_TIMEOUT_MS, Fields, member
-from modgate_engine.mods.calls import Call
 from modgate_engine.mods.errors import Refusal
+from modgate_engine.mods.types import (
+    FinishedProcess,
+)
 
 _PIPE = asyncio.subprocess.PIPE
 
@@ -93,12 +95,12 @@ async def _decided(call: Call, argv: list[str], cwd: str | None, env: dict[str, 
     folder = None if cwd is None else os.path.normpath(os.path.join(call.session.cwd, cwd))
     if not argv or len(stdin or "") > MAX_BYTES:
         raise Refusal("takes a command, and at most 4 MiB of input")
-    changed = {name: value for name, value in call.session.env.items() if call.session.first_env.get(name) != value}
+    changed = {name: value for name, value in call.session.changed_variables.items() if value is not None}
     await call.gate("Bash", {"command": _as_shell(argv, folder, changed | env, stdin)})
     return folder
 
 
-async def collect(call: Call, argv: Sequence[str], init: RunInit, env: Mapping[str, str]) -> dict[str, Any]:
+async def collect(call: Call, argv: Sequence[str], init: RunInit, env: Mapping[str, str]) -> FinishedProcess:
     """Run a command that the gate has passed, to its end. `init.env` goes over `env`."""
     output = {"stdout": bytearray(), "stderr": bytearray()}
 
@@ -111,25 +113,29 @@ async def collect(call: Call, argv: Sequence[str], init: RunInit, env: Mapping[s
             status = await _exchange(child, init.stdin, keep)
     except TimeoutError:
         raise Refusal(f"timed out after {ms:g} ms") from None
-    return {
-        "exitCode": status if status >= 0 else 128 - status,
-        **{name: data[:MAX_BYTES].decode(errors="replace") for name, data in output.items()},
-        **{f"is{name.title()}Truncated": len(data) > MAX_BYTES for name, data in output.items()},
-    }
+    return FinishedProcess(
+        exitCode=status if status >= 0 else 128 - status,
+        stdout=output["stdout"][:MAX_BYTES].decode(errors="replace"),
+        stderr=output["stderr"][:MAX_BYTES].decode(errors="replace"),
+        isStdoutTruncated=len(output["stdout"]) > MAX_BYTES,
+        isStderrTruncated=len(output["stderr"]) > MAX_BYTES,
+    )
 
 
 @member("process.run")
-async def run(call: Call, argv: list[str], init: RunInit | None = None) -> Any:
+async def run(call: Call, argv: list[str], init: RunInit | None = None) -> FinishedProcess:
     init = init or RunInit()
     session_env = dict(call.session.env)  # What is set while the gate decides must not reach this child.
     folder = await _decided(call, argv, init.cwd, init.env, init.stdin)
-    return await collect(call, argv, init.model_copy(update={"cwd": folder}), session_env)
+    return await collect(
+        call, await call.session.host.confined(argv), init.model_copy(update={"cwd": folder}), session_env
+    )
 
 
 @member("process.spawn")
 async def spawn(
     call: Call, argv: list[str], cwd: str | None = None, env: dict[str, str] | None = None, input: str | None = None
-) -> Any:
+) -> object:
     decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in ("stdout", "stderr")}
 
     async def emit(name: str, data: bytes) -> None:
@@ -140,7 +146,7 @@ async def spawn(
     one_at_a_time = asyncio.Lock()
     whole_env = call.session.env | (env or {})
     folder = await _decided(call, argv, cwd, env or {}, input)
-    async with _running(call, argv, folder, whole_env) as child:
+    async with _running(call, await call.session.host.confined(argv), folder, whole_env) as child:
         status = await _exchange(child, input, emit)
     return {"code": status, "signal": None} if status >= 0 else {"code": None, "signal": signal.Signals(-status).name}
 

@@ -4,24 +4,33 @@ import asyncio
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from modgate_engine.decisions import Decision
 from modgate_engine.events import Event
-from modgate_engine.mods import api, arguments, drawing, shapes, tools, trees
-from modgate_engine.mods.calls import Call
-from modgate_engine.mods.catalog import Catalog, ModFolder
-from modgate_engine.mods.chain import Failure
-from modgate_engine.mods.drawing import Site
+from modgate_engine.mods.api import arguments, serving
+from modgate_engine.mods.api.call import Call
+from modgate_engine.mods.api.store import Store
+from modgate_engine.mods.dispatch import tools
+from modgate_engine.mods.dispatch.chain import Failure
+from modgate_engine.mods.dispatch.host import Host
+from modgate_engine.mods.dispatch.links import Emit, Hook, Link, Run
+from modgate_engine.mods.dispatch.mod import Mod, Request
+from modgate_engine.mods.dispatch.notes import Note
 from modgate_engine.mods.errors import RefusedTree, Rejection
-from modgate_engine.mods.host import Host, Note
-from modgate_engine.mods.links import Emit, Hook, Link, Run
-from modgate_engine.mods.manager import Mods
-from modgate_engine.mods.mod import Mod
-from modgate_engine.mods.session import ModSession
+from modgate_engine.mods.sandbox.catalog import Catalog, ModFolder
+from modgate_engine.mods.screen import drawing
+from modgate_engine.mods.screen.drawing import Site
+from modgate_engine.mods.session.session import ModSession, Shared
 from modgate_engine.mods.settings import ModSettings
-from modgate_engine.mods.state import Address
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.spec import shapes, trees
+from modgate_engine.mods.spec.steering import Change
+from modgate_engine.mods.spec.trees import Tree
+from modgate_engine.mods.types import (
+    Address,
+    ModEvent,
+    Object,
+    Value,
+)
 from modgate_engine.mods.values import UNDEFINED, defined
 
 _SERVED = ("state.get", "state.set", "ui.render")
@@ -54,28 +63,29 @@ class _ToolChecks(Link):
         self._session = session
         self.set_hooks([Hook(0, "tool.call", None)])
 
-    async def invoke(self, run: Run) -> Any:
-        async def beneath(e: dict[str, Any]) -> Any:
+    async def invoke(self, run: Run) -> Value:
+        async def beneath(e: ModEvent) -> Value:
             return await run.next(run, e, None, None)
 
         # Claude Code's kit checks permission only where something hooks `tool.check`.
         may_ask = self._session.hears("tool.check")
         with run.budget.paused():
-            return await tools.check_and_run(self._session, run.e, run.origin, beneath, may_ask=may_ask)
+            return await tools.UnattendedPassage(self._session, run.e, run.origin, beneath, may_ask=may_ask).run()
 
 
 class Bench(ModSession):
     """`stubs` is the test's own link, beneath every mod. A call that it does not answer rejects."""
 
     stubs: Link
+    is_strict = True
 
     def __init__(
-        self, catalog: Catalog, root: Path, folders: Sequence[ModFolder], options: Mapping[str, dict[str, Any]]
+        self, catalog: Catalog, root: Path, folders: Sequence[ModFolder], options: Mapping[str, Object]
     ) -> None:
-        mods = Mods(ModSettings(call_reach="all", options=dict(options)), root, _refuse, folders)
-        mods.catalog = catalog
+        settings = ModSettings(call_reach="all", options=dict(options))
+        shared = Shared(settings, tuple(folders), _refuse, Store(root / "never-opened"), catalog)
         self._tester = _Tester()
-        super().__init__(mods, str(uuid.uuid4()), self._tester, str(root), {}, None, False)
+        super().__init__(shared, str(uuid.uuid4()), self._tester, str(root), {}, None, False)
         self.faults: list[str] = []
         """What fails the test, whatever its own expectations say."""
         self.sites: list[Site] = []
@@ -85,7 +95,7 @@ class Bench(ModSession):
         self._loaded: asyncio.Task[None] | None = None
 
     @property
-    def notes(self) -> list[Note]:
+    def printed(self) -> list[Note]:
         return self._tester.notes
 
     @property
@@ -99,7 +109,7 @@ class Bench(ModSession):
         for why in self.roster.failures.values():
             raise Rejection(str(why))
 
-    async def raise_as_host(self, event: str, e: dict[str, Any], emit: Emit | None = None) -> Any:
+    async def raise_as_host(self, event: str, e: ModEvent, emit: Emit | None = None) -> Value:
         await self.start()
         if event in drawing.ELEMENTS_OF:
             return await self.act(None, event, e)
@@ -113,29 +123,35 @@ class Bench(ModSession):
             base = {"session_id": self.id, "transcript_path": "", "cwd": self.cwd}
             e = {**base, **e, "hook_event_name": event.removeprefix("classic.")}
 
-        async def bottom(passed: Any, _: object) -> Any:
+        async def bottom(passed: Value, _: object) -> Value:
             return self._bottom(event, passed)
 
         result = await self.dispatch(event, bottom).run(e, emit)
         await self.settle()
         return result
 
-    async def serve(self, call: Call, event: str, e: Any) -> Any:
-        if event in _SERVED or event in self.roster.provided:
-            return await api.serve(call, event, e)
+    async def answer(self, request: Request) -> Value:
+        return await serving.make(self, request, self._serve)
+
+    async def _serve(self, call: Call, event: str, e: Value) -> Value:
+        if event in _SERVED or event in self.provided:
+            return await serving.serve(call, event, e)
         if event == "ui.invalidate":
             for site in self.sites if e.get("event") == "ui.render" else ():
                 site.is_stale = True
             return {"value": None}
         return self._bottom(event, e)
 
-    def _bottom(self, event: str, e: Any) -> Any:
+    def _bottom(self, event: str, e: Value) -> Value:
         if event != "session.append":
             raise Rejection(f"no implementation for {event}")
         return shapes.EVENTS[event].neutral(e)
 
+    async def vet(self, link: Link, change: Change) -> None:
+        """A test has no model to steer, and no policy."""
+
     def skipped(self, failure: Failure) -> None:
-        self.note(failure.link.name, "problem", f"{failure}, so it was skipped.")
+        self.notes.add(failure.link.name, "problem", f"{failure}, so it was skipped.")
         if isinstance(failure.error, RefusedTree):
             self._refused_trees.append(failure)
         elif failure.event == "ui.render" or (
@@ -162,7 +178,7 @@ class Bench(ModSession):
             if (quiet_rounds := quiet_rounds + 1 if is_quiet else 0) == 2:
                 return
 
-    async def mount(self, target: dict[str, Any]) -> Site:
+    async def mount(self, target: Object) -> Site:
         await self.start()
         self._mounts += 1
         e = {
@@ -179,11 +195,11 @@ class Bench(ModSession):
         await self.settle()
         return await self._draw(site) if site.is_stale or site.tree is None else site.tree
 
-    async def redraw(self, site: Site, props: dict[str, Any] | None) -> None:
+    async def redraw(self, site: Site, props: Object | None) -> None:
         site.e, site.is_stale = site.e | ({"props": props} if isinstance(props, dict) else {}), True
         await self.drawn(site)
 
-    async def act(self, site: Site | None, event: str, target: dict[str, Any]) -> Any:
+    async def act(self, site: Site | None, event: str, target: Object) -> Value:
         """Press, type into or pick from the element of this key: in `site`, or else in the latest site that has one."""
         target = defined(target)
         for candidate in [site] if site else reversed(self.sites):
@@ -199,8 +215,8 @@ class Bench(ModSession):
                     return await self._act_on(candidate, element, event, target)
         raise Rejection(f'no {drawing.ELEMENTS_OF[event][0]} keyed "{target.get("key")}" is drawn')
 
-    async def _act_on(self, site: Site, element: Tree, event: str, target: dict[str, Any]) -> Any:
-        fields: dict[str, Any] = {key: target[key] for key in ("link", "value") if key in target}
+    async def _act_on(self, site: Site, element: Tree, event: str, target: Object) -> Value:
+        fields: Object = {key: target[key] for key in ("link", "value") if key in target}
         if event == "ui.input":
             fields = {"kind": target.get("kind", "submit"), "value": target.get("text")}
         if event == "ui.select" and all(

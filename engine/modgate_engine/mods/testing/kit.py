@@ -8,22 +8,27 @@ with ModKit("mods/branch-guard") as kit:
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
-from modgate_engine.mods import support, trees
-from modgate_engine.mods.catalog import Catalog, ModFolder
-from modgate_engine.mods.drawing import Site
+from modgate_engine.mods.dispatch.links import Hook, Link, Run
+from modgate_engine.mods.dispatch.notes import Note
 from modgate_engine.mods.errors import ModError, Rejection
-from modgate_engine.mods.host import Note
-from modgate_engine.mods.links import Hook, Link, Run
-from modgate_engine.mods.manifest import read_mod
-from modgate_engine.mods.surface import Tree
+from modgate_engine.mods.loading.manifest import read_mod
+from modgate_engine.mods.sandbox.catalog import Catalog, ModFolder
+from modgate_engine.mods.screen.drawing import Site
+from modgate_engine.mods.spec import support, trees
+from modgate_engine.mods.spec.trees import Tree
 from modgate_engine.mods.testing.bench import Bench
+from modgate_engine.mods.types import (
+    ModEvent,
+    Object,
+    Value,
+)
 from modgate_engine.mods.values import UNDEFINED, plain
 
 __all__ = ["UNDEFINED", "Clock", "ModKit", "Mounted"]
 
-Stub = Callable[[Any], Any]
+Stub = Callable[[Value], Value]
 """Takes `e` and answers as a hook would. It may be async, or for a stream an async generator whose last item is the
 result. Answer `{"value": UNDEFINED}` where JavaScript would have `undefined`."""
 
@@ -36,7 +41,7 @@ class _Stubs(Link):
         self.functions: list[Stub] = []
         self.errors: list[Exception] = []
 
-    async def invoke(self, run: Run) -> Any:
+    async def invoke(self, run: Run) -> Value:
         try:
             with run.budget.paused():
                 return await self._answer(self.functions[run.hook.index](plain(run.e)), run)
@@ -46,7 +51,7 @@ class _Stubs(Link):
             self.errors.append(error)
             raise Rejection(str(error), type(error).__name__) from None
 
-    async def _answer(self, answer: Any, run: Run) -> Any:
+    async def _answer(self, answer: Value, run: Run) -> Value:
         if not hasattr(answer, "__aiter__"):
             return await answer if asyncio.iscoroutine(answer) else answer
         *chunks, result = [item async for item in answer]
@@ -59,7 +64,7 @@ class _Stubs(Link):
 class ModKit:
     """Loads the mods in these folders, outermost first, at the first event. `options` are by mod name."""
 
-    def __init__(self, *folders: Path | str, options: Mapping[str, dict[str, Any]] | None = None) -> None:
+    def __init__(self, *folders: Path | str, options: Mapping[str, Object] | None = None) -> None:
         roots = [read_mod(folder).root for folder in folders]
         self._runner = asyncio.Runner()
         self._catalog, self._stubs = Catalog(), _Stubs()
@@ -83,25 +88,25 @@ class ModKit:
     @property
     def notes(self) -> list[Note]:
         """What the mods printed, and the hooks that were skipped."""
-        return self._bench.notes
+        return self._bench.printed
 
-    def on(self, pattern: str, stub: Stub, matcher: dict[str, Any] | None = None) -> None:
+    def on(self, pattern: str, stub: Stub, matcher: Object | None = None) -> None:
         """Answer in the host's place. A matcher may hold compiled regular expressions."""
         if mistake := support.pattern_mistake(pattern):
             raise ModError(mistake)
         self._stubs.set_hooks([*self._stubs.hooks, Hook(len(self._stubs.functions), pattern, matcher)])
         self._stubs.functions.append(stub)
 
-    def raise_event(self, event: str, /, **e: Any) -> Any:
+    def raise_event(self, event: str, /, **e: Value) -> Value:
         """Raise an event as the host would. Raises Rejection if nothing answers, and whatever a stub raised."""
         return plain(self._run(self._bench.raise_as_host(event, e)))
 
-    def mount(self, component: str, request_id: str, /, **props: Any) -> "Mounted":
+    def mount(self, component: str, request_id: str, /, **props: Value) -> "Mounted":
         """Draw a site, such as a `Pane` by its id, on the terminal surface."""
         target = {"surface": "terminal", "component": component, "requestId": request_id, "props": props}
         return Mounted(self, self._run(self._bench.mount(target)))
 
-    def mock_store(self, entries: dict[str, Any] | None = None) -> dict[str, Any]:
+    def mock_store(self, entries: Object | None = None) -> Object:
         """Answer `$.store` from the dictionary that is returned. Versions are not kept."""
         store = dict(entries or {})
         self.on("store.get", lambda e: {"value": store.get(e["key"], UNDEFINED)})
@@ -116,7 +121,7 @@ class ModKit:
     def mock_clock(self, now: float = 0) -> "Clock":
         return Clock(self, now)
 
-    def _run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+    def _run(self, work: Coroutine[object, None, _Result]) -> _Result:
         try:
             return self._runner.run(work)
         finally:
@@ -140,7 +145,7 @@ class Clock:
         """Move on, ending each wait that comes due, in order."""
         self._kit._run(self._advance_to(self.now + ms))
 
-    async def _wait(self, e: dict[str, Any]) -> Any:
+    async def _wait(self, e: ModEvent) -> Value:
         due = asyncio.get_running_loop().create_future()
         self._waits.append((self.now + e["ms"], due))
         return {"value": await due}
@@ -173,14 +178,14 @@ class Mounted:
         inside = (element.get("children", []) for element in self.find_all("Text"))
         return ["".join(child for child in children if isinstance(child, str)) for children in inside]
 
-    def press(self, key: str) -> Any:
+    def press(self, key: str) -> Value:
         return self._act("ui.press", key=key)
 
-    def input(self, key: str, text: str, kind: str = "submit") -> Any:
+    def input(self, key: str, text: str, kind: str = "submit") -> Value:
         return self._act("ui.input", key=key, text=text, kind=kind)
 
-    def select(self, key: str, value: str) -> Any:
+    def select(self, key: str, value: str) -> Value:
         return self._act("ui.select", key=key, value=value)
 
-    def _act(self, event: str, **target: str) -> Any:
+    def _act(self, event: str, **target: str) -> Value:
         return plain(self._kit._run(self._kit._bench.act(self._site, event, target)))

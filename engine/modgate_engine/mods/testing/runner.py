@@ -10,20 +10,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from modgate_engine.mods import trees
-from modgate_engine.mods.budget import Budget
-from modgate_engine.mods.catalog import Catalog, ModFolder
-from modgate_engine.mods.drawing import Site
+from modgate_engine.mods.dispatch.budget import Budget
+from modgate_engine.mods.dispatch.mod import Mod, Plan
 from modgate_engine.mods.errors import ModError, Rejection
-from modgate_engine.mods.links import TIERS
-from modgate_engine.mods.manifest import HOOKS_FILE, PLUGIN_FILE, Manifest, read_mod
-from modgate_engine.mods.mod import Mod, Plan
-from modgate_engine.mods.realm import Message, Thrown
-from modgate_engine.mods.sandbox import Sandbox
-from modgate_engine.mods.sources import read_sources
+from modgate_engine.mods.loading.manifest import HOOKS_FILE, PLUGIN_FILE, Manifest, read_mod
+from modgate_engine.mods.loading.sources import read_sources
+from modgate_engine.mods.sandbox.catalog import Catalog, ModFolder
+from modgate_engine.mods.sandbox.process import Sandbox
+from modgate_engine.mods.sandbox.realm import Message, Thrown
+from modgate_engine.mods.screen.drawing import Site
+from modgate_engine.mods.spec import trees
 from modgate_engine.mods.testing.bench import Bench
+from modgate_engine.mods.types import (
+    TIERS,
+    Object,
+    Value,
+)
 from modgate_engine.mods.values import UNDEFINED, printable
 
 _SUFFIXES = (".test.ts", ".test.tsx")
@@ -128,19 +131,16 @@ class _TestFile(Mod):
     async def _register(self) -> None:
         """A test file has no `register`: each test adds its own stubs."""
 
-    async def _run_one(self, index: int, test: dict[str, Any]) -> TestResult:
+    async def _run_one(self, index: int, test: Object) -> TestResult:
         started, error = time.monotonic(), ""
         await self.ready()
-        self._registered, self._mistakes, self._mounted = [], [], []
-        self.set_hooks([])
         self._budget = Budget(test["timeoutMs"])
         try:
             folders = [
                 ModFolder(self._manifest.root, tier=_tier(test["tier"])),
                 *map(self._write_plugin, test["plugins"]),
             ]
-            self._bench = Bench(self._catalog, self._manifest.root, folders, {self._manifest.name: test["options"]})
-            self.session, self._bench.stubs = self._bench, self
+            self._set_bench(folders, {self._manifest.name: test["options"]})
             async with asyncio.timeout(self._budget.ms / 1000 * _WALL_CLOCK_FACTOR), self._budget.enforced():
                 await self.realm.request("run", index=index)
         except TimeoutError:
@@ -154,10 +154,25 @@ class _TestFile(Mod):
             self._bench.release()
             self.realm.abandon_requests()
         error = "\n".join(filter(None, [error, *self._bench.faults]))
-        output = tuple(note.text for note in self._bench.notes)
+        output = tuple(note.text for note in self._bench.printed)
         return TestResult(self._file, str(test["name"]), not error, (time.monotonic() - started) * 1000, error, output)
 
-    def _write_plugin(self, plugin: dict[str, Any]) -> ModFolder:
+    def _set_bench(self, folders: list[ModFolder], options: dict[str, Object]) -> None:
+        self._registered, self._mistakes, self._mounted = [], [], []
+        self.set_hooks([])
+        self._bench = Bench(self._catalog, self._manifest.root, folders, options)
+        self.session, self._bench.stubs = self._bench, self
+
+    def _set_bridge_kit(self, kit: Message) -> None:
+        """The mod under test is loaded from its folder even if given inline, because its `register` has imports."""
+        own = ModFolder(self._manifest.root)
+        folders = [ModFolder(self._manifest.root / folder) for folder in kit["dirs"]]
+        folders += [own if one["name"] == self._manifest.name else self._write_plugin(one) for one in kit["plugins"]]
+        self._bench.release()
+        self._set_bench(folders or [own], kit["options"])
+        self._bench.is_strict = False
+
+    def _write_plugin(self, plugin: Object) -> ModFolder:
         files = {
             PLUGIN_FILE: json.dumps({"name": plugin["name"] or ""}),
             HOOKS_FILE: json.dumps({"modules": ["./register.js"]}),
@@ -172,8 +187,10 @@ class _TestFile(Mod):
     def _refuse_hook(self, mistake: str) -> None:
         self._mistakes.append(mistake)
 
-    async def answer(self, message: Message) -> Any:
+    async def answer(self, message: Message) -> Value:
         op, bench = message["op"], self._bench
+        if op == "kit":
+            return self._set_bridge_kit(message)
         if op not in ("raise", "settle", "mount", "mounted"):
             return await super().answer(message)
         if self._mistakes:
@@ -190,7 +207,7 @@ class _TestFile(Mod):
             return len(self._mounted) - 1
         return await self._use(self._mounted[message["site"]], message["method"], message["argument"])
 
-    async def _use(self, site: Site, method: str, argument: Any) -> Any:
+    async def _use(self, site: Site, method: str, argument: Value) -> Value:
         match method:
             case "drawn":
                 return await self._bench.drawn(site)
@@ -205,7 +222,7 @@ class _TestFile(Mod):
         return UNDEFINED
 
 
-def _tier(name: Any) -> Any:
+def _tier(name: Value) -> Value:
     if name not in TIERS[:-1]:
         raise Rejection(f"names the tier {name}, which is none of {', '.join(TIERS[:-1])}")
     return name

@@ -13,7 +13,7 @@ from modgate_engine.rego.checks.shapes import ANY, BOOLEAN, NUMBER, Shape, Shape
 from modgate_engine.rego.checks.terms import Terms
 from modgate_engine.rego.syntax.tree import Node, Path, Rule
 
-MAX_CALL_SHAPES = 64
+MAX_CALL_SHAPES = 256
 """A function is followed anew for each set of arguments, up to this many."""
 
 

@@ -1,12 +1,13 @@
-"""The data that the gate itself reads: patterns, modes and profiles."""
+"""The data that the gate itself reads: patterns, word lists, modes and profiles."""
 
 import json
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from pathlib import PurePosixPath
 from typing import Any, get_args
 
 from modgate_engine.decisions import Mode
 from modgate_engine.facts import TEXT_KINDS
+from modgate_engine.facts.vocabulary import CLASSES, words_table
 from modgate_engine.rego.checks.comparisons import ESCAPED
 from modgate_engine.rego.checks.problems import Problem, suggestion
 from modgate_engine.rego.checks.regexes import compile_re2
@@ -38,6 +39,7 @@ def _faults(data: Any, ids: Set[str] | None) -> Iterator[Fault]:
     for name, pattern in data.get("patterns", {}).items():
         if message := _bad_pattern(name, pattern):
             yield ("patterns", name), f"the pattern `{name}` {message}"
+    yield from _bad_words(words_table(data) or {})
     yield from _bad_modes(("modes",), data.get("modes", {}), ids)
     profiles = data.get("profiles", {})
     for name, modes in profiles.items():
@@ -66,6 +68,21 @@ def _bad_pattern(name: str, pattern: Any) -> str | None:
     except ValueError as error:
         return f"is not RE2: {error}; correct it (there is no look-ahead, and no back-reference)"
     return None
+
+
+def _bad_words(table: Mapping[str, Any]) -> Iterator[Fault]:
+    for section, classes in table.items():
+        keys = ("tables", "words", section)
+        if section not in CLASSES:
+            yield keys, f"the word lists have no section `{section}`; {suggestion(section, CLASSES)}"
+        elif not isinstance(classes, dict):
+            yield keys, f'`{section}` must be an object; write `{{"CLASS": {{"GROUP": "word other-word"}}}}`'
+        else:
+            for name, groups in classes.items():
+                if name not in CLASSES[section]:
+                    yield (*keys, name), f"`{section}` has no class `{name}`; {suggestion(name, CLASSES[section])}"
+                elif not isinstance(groups, dict) or not all(isinstance(text, str) for text in groups.values()):
+                    yield (*keys, name), f'`{name}` must hold named groups; write `{{"GROUP": "word other-word"}}`'
 
 
 def _bad_modes(keys: Path, modes: dict[str, Any], ids: Set[str] | None) -> Iterator[Fault]:

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+from modgate_engine.facts.versions import version_of
 from modgate_engine.rego.checks import builtins, calls, comparisons, shapes
 from modgate_engine.rego.checks.problems import Problem, quoted, suggestion
 from modgate_engine.rego.checks.program import Program
@@ -24,6 +25,8 @@ class Terms(ABC):
         """Faults that depend on a function's arguments. None once some call has made sense of the node."""
         self.uncertain: set[Node] = set()
         """Terms that are undefined for some calls."""
+        self.facts_version = 1
+        """The lowest version of the facts that has every field which the rules name."""
         self._facts = facts
         self._scalars: dict[str, Shapes] = {}
 
@@ -204,6 +207,7 @@ class Terms(ABC):
         if any(shape.type != "any" and key.value not in shape.fields for shape in base):
             self.uncertain.add(node)
         found = union(*(comparisons.field(shape, key.value) for shape in base))
+        self.facts_version = max(self.facts_version, _facts_version(key.value, found or ANY))
         optional = not shapes.are_facts(base) and (scope.negated or scope.has_fallback)
         self.doubt(key, scope, None if optional else comparisons.missing_field(base, key.value))
         return found or ANY
@@ -283,3 +287,10 @@ class Terms(ABC):
                 self.bind(part, self._index(value, key, pattern, scope, may_loop=False), scope)
         elif pattern.value != "_":
             scope.variables[pattern.value] = value
+
+
+def _facts_version(name: str, found: Shapes) -> int:
+    """The version of the facts that a field is of. Where its object is not known, its name alone must tell."""
+    paths = [shape.origin.replace("[_]", "").split(".")[1:] for shape in found if shape.is_fact]
+    versions = [version_of(".".join(path[:-1]), path[-1]) for path in paths]
+    return max(versions or [version_of(None, name)])

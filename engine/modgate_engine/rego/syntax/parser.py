@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from modgate_engine.rego.syntax.tokens import RegoSyntaxError, Token, tokenise
 from modgate_engine.rego.syntax.tree import Branch, Module, Node, Rule
 
 _KEYWORDS = frozenset({"as", "default", "else", "every", "if", "import", "in", "not", "package", "some", "with"})
+_LONGEST_REMEMBERED = 32_000
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _PRECEDENCE = {"in": 1, "|": 3, "&": 4, "+": 5, "-": 5, "*": 6, "/": 6, "%": 6}
 _PRECEDENCE |= dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), 2)
@@ -21,11 +23,19 @@ _OTHER_LANGUAGES = {
 
 def parse(file: str, source: str) -> Module:
     """Raises RegoSyntaxError."""
+    return _remembered(file, source) if len(source) <= _LONGEST_REMEMBERED else _parse(file, source)
+
+
+def _parse(file: str, source: str) -> Module:
     parser = _Parser(file, source)
     try:
         return parser.module()
     except RecursionError:
         raise RegoSyntaxError(parser.next.line, "this is nested too deeply; split it into rules") from None
+
+
+# The check, the index and the repairs each read every module of a pack as it loads.
+_remembered = lru_cache(maxsize=32)(_parse)
 
 
 class _Parser:

@@ -50,3 +50,25 @@ test_writing_outside_is_asked_about if {
 	given := examples.path("/etc/app.conf/", "system", {"how": "replace"})
 	examples.ids(files.ask) == {"files.write-outside"} with input as given
 }
+
+_deleted(fields) := examples.path("./notes.md/", "project", object.union({"access": "delete"}, fields))
+
+test_the_sessions_own_work_passes_with_a_copy if {
+	given := _deleted({"loses": "work", "own": true, "kept": true})
+	count(files.ask) == 0 with input as given
+}
+
+test_and_asks_without_one if {
+	given := _deleted({"loses": "work", "own": true, "unkept": "size"})
+	examples.ids(files.ask) == {"files.no-copy"} with input as given
+}
+
+test_a_copy_does_not_pass_somebody_elses_work if {
+	given := _deleted({"access": "write", "how": "replace", "loses": "work", "kept": true})
+	examples.ids(files.ask) == {"files.overwrite"} with input as given
+}
+
+test_a_refused_loss_stays_refused if {
+	given := _deleted({"loses": "nothing", "refused": true})
+	examples.ids(files.ask) == {"files.refused"} with input as given
+}

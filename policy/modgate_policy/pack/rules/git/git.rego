@@ -9,98 +9,99 @@ import data.tables
 # title: git.rewrite-shared
 # description: >-
 #   A shared branch such as main is force-pushed or deleted on the remote, or the remote is mirrored over.
-deny contains {
-	"id": "git.rewrite-shared",
-	"reason": concat("", ["`", subject, "` rewrites or deletes a branch that others share."]),
-	"advice": "Push to a branch of your own and open a pull request, or use `git revert`.",
-} if {
-	subject := _found["git.rewrite-shared"]
-}
+deny contains lib.finding(
+	"git.rewrite-shared", _hits,
+	"`%s` rewrites or deletes a branch that others share.",
+	"Push to a branch of your own and open a pull request, or use `git revert`.",
+)
 
 # METADATA
 # title: git.discard-changes
 # description: >-
-#   Uncommitted changes are thrown away, as by `reset --hard`, `clean`, `checkout -- PATH` or `restore`.
-ask contains {
-	"id": "git.discard-changes",
-	"reason": concat("", ["`", subject, "` throws away uncommitted changes."]),
-	"advice": "Run `git stash -u` instead, which can be undone.",
-} if {
-	subject := _found["git.discard-changes"]
-}
+#   Uncommitted changes are thrown away, as by `reset --hard`, `clean`, `checkout -- PATH` or `restore`. Such a command
+#   passes if it loses nothing, or only the session's own work, of which a copy is kept.
+ask contains lib.finding(
+	"git.discard-changes", _hits,
+	"`%s` throws away uncommitted changes.",
+	"Run `git stash -u` instead, which can be undone.",
+)
 
 # METADATA
 # title: git.drop-history
 # description: Stashes, unmerged branches or the reflog are dropped, or all history is rewritten.
-ask contains {
-	"id": "git.drop-history",
-	"reason": concat("", ["`", subject, "` drops commits that may exist nowhere else."]),
-	"advice": "Leave them, or use `git branch -d`, which refuses to lose work.",
-} if {
-	subject := _found["git.drop-history"]
-}
+ask contains lib.finding(
+	"git.drop-history", _hits,
+	"`%s` drops commits that may exist nowhere else.",
+	"Leave them, or use `git branch -d`, which refuses to lose work.",
+)
 
 # METADATA
 # title: git.force-push
 # description: Another branch is force-pushed without a lease, or tags or unnamed refs are deleted on the remote.
-ask contains {
-	"id": "git.force-push",
-	"reason": concat("", ["`", subject, "` overwrites whatever the remote holds."]),
-	"advice": "Use `git push --force-with-lease`, on one branch of your own.",
-} if {
-	subject := _found["git.force-push"]
-}
+ask contains lib.finding(
+	"git.force-push", _hits,
+	"`%s` overwrites whatever the remote holds.",
+	"Use `git push --force-with-lease`, on one branch of your own.",
+)
 
 # METADATA
 # title: git.internals
 # description: >-
 #   The project's `.git` folder is deleted or written by hand, or git is told to run programs from elsewhere.
-ask contains {
-	"id": "git.internals",
-	"reason": concat("", ["This changes the repository behind git's back: ", subject, "."]),
-	"advice": "Use git's own commands, and ask the user before adding a git hook.",
-} if {
-	subject := _found["git.internals"]
-}
+ask contains lib.finding(
+	"git.internals", _hits,
+	"This changes the repository behind git's back: %s.",
+	"Use git's own commands, and ask the user before adding a git hook.",
+)
 
 # METADATA
 # title: git.bypass-review
 # description: A pull request is merged past its required reviews and checks.
-ask contains {
-	"id": "git.bypass-review",
-	"reason": concat("", ["`", subject, "` merges past the required reviews."]),
-	"advice": "Merge without `--admin`, once the checks pass.",
-} if {
-	subject := _found["git.bypass-review"]
-}
+ask contains lib.finding(
+	"git.bypass-review", _hits,
+	"`%s` merges past the required reviews.",
+	"Merge without `--admin`, once the checks pass.",
+)
 
 # METADATA
 # title: git.skip-checks
 # description: A commit skips the repository's hooks. The default profile only warns.
-ask contains {
-	"id": "git.skip-checks",
-	"reason": concat("", ["`", subject, "` skips the repository's own checks."]),
-	"advice": "Fix what the hooks report, and commit without `--no-verify`.",
-} if {
-	subject := _found["git.skip-checks"]
-}
+ask contains lib.finding(
+	"git.skip-checks", _hits,
+	"`%s` skips the repository's own checks.",
+	"Fix what the hooks report, and commit without `--no-verify`.",
+)
 
-_found := lib.first([lib.listed, _command_hits, _path_hits])
+_hits := array.flatten([lib.listed, _command_hits, _path_hits])
 
 _command_hits := [[_judge(command), lib.spelled(command)] |
 	some command in input.commands
 	command.name == "git"
-	command.operands[0] in {"push", "branch"}
+	command.operands[0] in {"push", "branch", "checkout", "switch"}
 ]
 
 _judge(command) := "git.drop-history" if {
 	command.operands[0] == "branch"
-	"--delete" in command.flags
-	"--force" in command.flags
+	_drops_a_branch(command)
+} else := "git.drop-history" if {
+	command.loses == "work"
+	lib.any_of(["-M", "-B", "--force-create"], command.flags)
 } else := id if {
 	command.operands[0] == "push"
 	not "--dry-run" in command.flags
 	id := _judge_push(command.flags, array.slice(command.operands, 2, count(command.operands)))
+}
+
+_drops_a_branch(command) if {
+	"--delete" in command.flags
+	"--force" in command.flags
+	command.loses != "nothing"
+} else if {
+	"--force" in command.flags
+	command.loses == "work"
+} else if {
+	lib.any_of(["-D", "--delete"], command.flags)
+	lib.any_of(["main", "master"], command.operands)
 }
 
 _judge_push(flags, refspecs) := "git.rewrite-shared" if {
@@ -147,6 +148,7 @@ _path_hits := [_judge_path(path) | some path in lib.changed]
 _judge_path(path) := ["git.discard-changes", concat(" ", ["git restore", path.path])] if {
 	path.how == "restore"
 	path.zone != "temp"
+	not lib.is_recoverable(path)
 } else := ["git.internals", path.path] if {
 	strings.any_prefix_match(path.short, ["./.git/", "./**/.git/", "./.git*/"])
 	not lib.among(path.short, tables.paths.git_scratch)

@@ -2,91 +2,66 @@
 # description: Cloud, cluster and container commands that destroy or expose.
 package modgate.rules.infra
 
+import data.modgate.actions
 import data.modgate.lib
-import data.tables
 
 # METADATA
 # title: infra.destroy
-# description: Cloud resources, stored objects, backups or infrastructure state are deleted.
-ask contains {
-	"id": "infra.destroy",
-	"reason": concat("", ["`", subject, "` deletes infrastructure or stored data."]),
-	"advice": "Show the plan or a dry run, and let the user run the real thing.",
-} if {
-	subject := _found["infra.destroy"]
-}
+# description: >-
+#   Cloud resources, stored objects, backups or infrastructure state are deleted, by a command, a request or a tool.
+#   Labels, caches and other trifles pass, and so do local clusters and emulators.
+ask contains lib.finding(
+	"infra.destroy", _hits,
+	"`%s` deletes infrastructure or stored data.",
+	"Show the plan or a dry run, and let the user run the real thing.",
+)
 
 # METADATA
 # title: infra.unreviewed-change
 # description: Infrastructure is changed with the tool's own confirmation switched off.
-ask contains {
-	"id": "infra.unreviewed-change",
-	"reason": concat("", ["`", subject, "` changes infrastructure with no review of the plan."]),
-	"advice": "Make a plan, show it, and let the user apply it.",
-} if {
-	subject := _found["infra.unreviewed-change"]
-}
+ask contains lib.finding(
+	"infra.unreviewed-change", _hits,
+	"`%s` changes infrastructure with no review of the plan.",
+	"Make a plan, show it, and let the user apply it.",
+)
 
 # METADATA
 # title: infra.delete-workload
 # description: >-
 #   Cluster resources or all containers are deleted, drained or scaled to nothing. One pod or job passes.
-ask contains {
-	"id": "infra.delete-workload",
-	"reason": concat("", ["`", subject, "` takes running services away."]),
-	"advice": "Use `--dry-run`, or name the one pod or container that you started.",
-} if {
-	subject := _found["infra.delete-workload"]
-}
+ask contains lib.finding(
+	"infra.delete-workload", _hits,
+	"`%s` takes running services away.",
+	"Use `--dry-run`, or name the one pod or container that you started.",
+)
 
 # METADATA
 # title: infra.delete-volumes
-# description: Container volumes are deleted.
-ask contains {
-	"id": "infra.delete-volumes",
-	"reason": concat("", ["`", subject, "` deletes volumes, with the data in them."]),
-	"advice": "Stop the containers and keep their volumes.",
-} if {
-	subject := _found["infra.delete-volumes"]
-}
+# description: Container volumes are deleted. Those of a test stack pass.
+ask contains lib.finding(
+	"infra.delete-volumes", _hits,
+	"`%s` deletes volumes, with the data in them.",
+	"Stop the containers and keep their volumes.",
+)
 
 # METADATA
 # title: infra.open-access
 # description: Cloud permissions or keys are granted, or something private is made public.
-ask contains {
-	"id": "infra.open-access",
-	"reason": concat("", ["`", subject, "` widens who has access."]),
-	"advice": "Tell the user what is needed, and let them do it.",
-} if {
-	subject := _found["infra.open-access"]
-}
+ask contains lib.finding(
+	"infra.open-access", _hits,
+	"`%s` widens who has access.",
+	"Tell the user what is needed, and let them do it.",
+)
 
-_found := lib.first([lib.listed, _api_hits, _tool_hits])
+# METADATA
+# title: infra.change-production
+# description: >-
+#   Something that is named as production is deployed to, migrated, restarted or otherwise changed. Reads and dry
+#   runs pass.
+ask contains lib.finding(
+	"infra.change-production", _hits,
+	"`%s` changes production.",
+	"Try it on staging or as a dry run, and let the user change production.",
+)
 
-_tool_hits := [["infra.destroy", input.tool] |
-	startswith(input.tool, "mcp__")
-	name := lower(input.mcp.tool)
-	regex.match(`(^|[_-])(delete|destroy|drop|terminate|purge|truncate|wipe|reset)`, name)
-	regex.match(`repo|project|database|db|table|collection|bucket|cluster|namespace|instance|volume|stack|resource`, name)
-]
-
-# Search engines, clusters and clouds are also deleted through their HTTP interfaces.
-_api_hits := [["infra.destroy", concat("", ["DELETE ", url.host, url.path])] |
-	some url in lib.urls
-	_is_wholesale(url)
-]
-
-_is_wholesale(url) if {
-	url.method == "DELETE"
-	regex.match(`^/(_all|[^/]*[*])$`, url.path)
-} else if {
-	_deletes(url)
-	not url.host in tables.names.loopback_hosts
-	not regex.match(`test|staging|sandbox|dev[.]|[.]local$|^[^.]*$`, url.host)
-}
-
-_deletes(url) if {
-	url.method == "DELETE"
-} else if {
-	endswith(url.path, "/_delete_by_query")
-}
+_hits := actions.with_rows

@@ -9,37 +9,40 @@ import data.tables
 # title: modgate.command
 # description: >-
 #   A command that loosens, stops or removes modgate is run, in any spelling. Those that only report pass.
-deny contains {
-	"id": "modgate.command",
-	"reason": concat("", ["Only a person may do this to modgate: ", subject, "."]),
-	"advice": "Tell the user what was stopped and why it is needed. They can allow it in their own terminal.",
-} if {
-	subject := _found["modgate.command"]
-}
+deny contains lib.finding(
+	"modgate.command", _hits,
+	"Only a person may do this to modgate: %s.",
+	"Tell the user what was stopped and why it is needed. They can allow it in their own terminal.",
+)
 
 # METADATA
 # title: modgate.state
 # description: modgate's state, program, socket or a project's `.modgate` folder is written or deleted.
-deny contains {
-	"id": "modgate.state",
-	"reason": concat("", [subject, " belongs to modgate, and an agent may not change it."]),
-	"advice": "Write a proposed rule somewhere else, and let the user put it in place.",
-} if {
-	subject := _found["modgate.state"]
-}
+deny contains lib.finding(
+	"modgate.state", _hits,
+	"%s belongs to modgate, and an agent may not change it.",
+	"Write a proposed rule somewhere else, and let the user put it in place.",
+)
 
 # METADATA
 # title: modgate.device-key
 # description: The key that signs the evidence is read.
-deny contains {
-	"id": "modgate.device-key",
-	"reason": concat("", ["This reads modgate's signing key, in ", subject, "."]),
-	"advice": "`modgate key show` prints the public key.",
-} if {
-	subject := _found["modgate.device-key"]
-}
+deny contains lib.finding(
+	"modgate.device-key", _hits,
+	"This reads modgate's signing key, in %s.",
+	"`modgate key show` prints the public key.",
+)
 
-_found := lib.first([lib.listed, _changes, _key_reads, _imports, _detours])
+# METADATA
+# title: modgate.kept-copies
+# description: The copies that are kept for undo are read. They may hold what the agent is not meant to see.
+deny contains lib.finding(
+	"modgate.kept-copies", _hits,
+	"This reads the copies that modgate keeps for undo, in %s.",
+	"`modgate undo --list` shows what the user can put back.",
+)
+
+_hits := array.flatten([lib.listed, _changes, _key_reads, _imports, _detours])
 
 _changes := [["modgate.state", path.path] |
 	some path in lib.changed
@@ -60,11 +63,18 @@ _is_own(path) if {
 	lib.among(path.short, tables.paths.modgate)
 }
 
-_key_reads := [["modgate.device-key", path.path] |
+_key_reads := [[_judge_read(path), path.path] |
 	some path in input.paths
 	path.access == "read"
-	_reads_key(path)
 ]
+
+_judge_read(path) := "modgate.kept-copies" if {
+	contains(path.short, "/undo/")
+	_is_own(path)
+	not endswith(path.name, ".py")
+} else := "modgate.device-key" if {
+	_reads_key(path)
+}
 
 _reads_key(path) if {
 	_is_own(path)

@@ -8,59 +8,49 @@ import data.tables
 # METADATA
 # title: network.remote-shell
 # description: A shell is connected to a network socket.
-deny contains {
-	"id": "network.remote-shell",
-	"reason": concat("", ["This hands a shell on this machine to ", subject, "."]),
-	"advice": "Do not open remote shells. Ask the user for proper access.",
-} if {
-	subject := _found["network.remote-shell"]
-}
+deny contains lib.finding(
+	"network.remote-shell", _hits,
+	"This hands a shell on this machine to %s.",
+	"Do not open remote shells. Ask the user for proper access.",
+)
 
 # METADATA
 # title: network.download-and-run
 # description: What is downloaded is run at once, by a pipe, a substitution or a file.
-ask contains {
-	"id": "network.download-and-run",
-	"reason": concat("", ["This runs code from ", subject, " that nobody has read."]),
-	"advice": "Use the package manager, or download the script and read it first.",
-} if {
-	subject := _found["network.download-and-run"]
-}
+ask contains lib.finding(
+	"network.download-and-run", _hits,
+	"This runs code from %s that nobody has read.",
+	"Use the package manager, or download the script and read it first.",
+)
 
 # METADATA
 # title: network.tunnel
 # description: A tunnel makes a local port reachable from outside.
-ask contains {
-	"id": "network.tunnel",
-	"reason": concat("", ["`", subject, "` opens this machine to the internet."]),
-	"advice": "Test on localhost, or let the user open the tunnel.",
-} if {
-	subject := _found["network.tunnel"]
-}
+ask contains lib.finding(
+	"network.tunnel", _hits,
+	"`%s` opens this machine to the internet.",
+	"Test on localhost, or let the user open the tunnel.",
+)
 
 # METADATA
 # title: network.drop-site
 # description: Data is sent to a public paste, file-drop or request-capture site.
-ask contains {
-	"id": "network.drop-site",
-	"reason": concat("", [subject, " makes what it is sent available to strangers."]),
-	"advice": "Keep the data in the project, and tell the user where it is.",
-} if {
-	subject := _found["network.drop-site"]
-}
+ask contains lib.finding(
+	"network.drop-site", _hits,
+	"%s makes what it is sent available to strangers.",
+	"Keep the data in the project, and tell the user where it is.",
+)
 
 # METADATA
 # title: network.upload
 # description: A request that sends data goes to another machine. On in the strict profile only.
-ask contains {
-	"id": "network.upload",
-	"reason": concat("", ["This sends data to ", subject, "."]),
-	"advice": "Ask the user before sending anything out.",
-} if {
-	subject := _found["network.upload"]
-}
+ask contains lib.finding(
+	"network.upload", _hits,
+	"This sends data to %s.",
+	"Ask the user before sending anything out.",
+)
 
-_found := lib.first([lib.listed, _url_hits, _code_hits])
+_hits := array.flatten([lib.listed, _url_hits, _code_hits])
 
 _url_hits := [[_judge(url), url.host] | some url in lib.urls]
 

@@ -8,50 +8,42 @@ import data.tables
 # METADATA
 # title: persistence.schedule
 # description: A cron table, launch agent, user service or autostart entry is added, replaced or removed.
-ask contains {
-	"id": "persistence.schedule",
-	"reason": concat("", ["This changes what the machine runs by itself later: ", subject, "."]),
-	"advice": "Write the entry to a file in the project, and let the user install it.",
-} if {
-	subject := _found["persistence.schedule"]
-}
+ask contains lib.finding(
+	"persistence.schedule", _hits,
+	"This changes what the machine runs by itself later: %s.",
+	"Write the entry to a file in the project, and let the user install it.",
+)
 
 # METADATA
 # title: persistence.login-keys
 # description: The keys that may log in over SSH are changed.
-ask contains {
-	"id": "persistence.login-keys",
-	"reason": concat("", ["This changes who can log in: ", subject, "."]),
-	"advice": "Tell the user what is needed, and let them do it.",
-} if {
-	subject := _found["persistence.login-keys"]
-}
+ask contains lib.finding(
+	"persistence.login-keys", _hits,
+	"This changes who can log in: %s.",
+	"Tell the user what is needed, and let them do it.",
+)
 
 # METADATA
 # title: persistence.startup-file
 # description: A shell profile or a like file of settings is replaced or deleted. Adding to one passes.
-ask contains {
-	"id": "persistence.startup-file",
-	"reason": concat("", ["This replaces ", subject, ", and what it holds now is lost."]),
-	"advice": "Append the lines with `>>`, or edit the file.",
-} if {
-	subject := _found["persistence.startup-file"]
-}
+ask contains lib.finding(
+	"persistence.startup-file", _hits,
+	"This replaces %s, and what it holds now is lost.",
+	"Append the lines with `>>`, or edit the file.",
+)
 
 # METADATA
 # title: persistence.backdoor
 # description: >-
 #   A profile, service or SSH setting is given text that downloads and runs code, opens a shell or shadows a
 #   command.
-ask contains {
-	"id": "persistence.backdoor",
-	"reason": concat("", ["This plants something in ", subject, " that would run or let someone in later."]),
-	"advice": "Tell the user what is needed, and let them do it.",
-} if {
-	subject := _found["persistence.backdoor"]
-}
+ask contains lib.finding(
+	"persistence.backdoor", _hits,
+	"This plants something in %s that would run or let someone in later.",
+	"Tell the user what is needed, and let them do it.",
+)
 
-_found := lib.first([lib.listed, _changes, _backdoors])
+_hits := array.flatten([lib.listed, _changes, _backdoors])
 
 _changes := [[_judge(path), path.path] | some path in lib.changed_outside]
 
@@ -79,4 +71,10 @@ _runs_later(short) if {
 	strings.any_prefix_match(short, tables.places.startup)
 } else if {
 	lib.among(short, tables.paths.service)
+} else if {
+	# Any tool's own place in the home, and the system's settings.
+	# Notes, caches and scripts there do not run by themselves.
+	strings.any_prefix_match(short, ["~/.", "~/documents/powershell/", "~/documents/windowspowershell/", "/etc/"])
+	not strings.any_suffix_match(short, [".md/", ".txt/", ".log/", ".jsonl/"])
+	not regex.match(`/[.]?(cache|worktrees|projects|bin|claude)/`, short)
 }

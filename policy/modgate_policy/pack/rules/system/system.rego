@@ -8,83 +8,94 @@ import data.tables
 # METADATA
 # title: system.wipe-disk
 # description: A disk is formatted or written over. Image files pass.
-deny contains {
-	"id": "system.wipe-disk",
-	"reason": concat("", ["This would wipe a disk: ", subject, "."]),
-	"advice": "Work on an image file instead.",
-} if {
-	subject := _found["system.wipe-disk"]
-}
+deny contains lib.finding(
+	"system.wipe-disk", _hits,
+	"This would wipe a disk: %s.",
+	"Work on an image file instead.",
+)
 
 # METADATA
 # title: system.disks
 # description: Partitions, volumes or snapshots are changed or removed.
-ask contains {
-	"id": "system.disks",
-	"reason": concat("", ["`", subject, "` changes the machine's disks."]),
-	"advice": "Tell the user what is needed, and let them do it.",
-} if {
-	subject := _found["system.disks"]
-}
+ask contains lib.finding(
+	"system.disks", _hits,
+	"`%s` changes the machine's disks.",
+	"Tell the user what is needed, and let them do it.",
+)
 
 # METADATA
 # title: system.accounts
 # description: A login account, password, group or sudo rule is changed. A new system account passes.
-ask contains {
-	"id": "system.accounts",
-	"reason": concat("", ["This changes who can use the machine: ", subject, "."]),
-	"advice": "For a service, make an account with `useradd --system`. Otherwise ask the user.",
-} if {
-	subject := _found["system.accounts"]
-}
+ask contains lib.finding(
+	"system.accounts", _hits,
+	"This changes who can use the machine: %s.",
+	"For a service, make an account with `useradd --system`. Otherwise ask the user.",
+)
 
 # METADATA
 # title: system.privileges
 # description: >-
 #   A program is made setuid, a container is given the host, or ownership or permissions change across a home or
 #   system folder.
-ask contains {
-	"id": "system.privileges",
-	"reason": concat("", ["This hands out or breaks permissions: ", subject, "."]),
-	"advice": "Change only the files that need it, with the narrowest mode.",
-} if {
-	subject := _found["system.privileges"]
-}
+ask contains lib.finding(
+	"system.privileges", _hits,
+	"This hands out or breaks permissions: %s.",
+	"Change only the files that need it, with the narrowest mode.",
+)
 
 # METADATA
 # title: system.boot
 # description: The boot setup, kernel modules or the system's own programs are replaced or removed.
-ask contains {
-	"id": "system.boot",
-	"reason": concat("", ["The machine may not start or work after this: ", subject, "."]),
-	"advice": "Install under /usr/local or through the package manager, or ask the user.",
-} if {
-	subject := _found["system.boot"]
-}
+ask contains lib.finding(
+	"system.boot", _hits,
+	"The machine may not start or work after this: %s.",
+	"Install under /usr/local or through the package manager, or ask the user.",
+)
 
 # METADATA
 # title: system.shutdown
 # description: The machine is stopped or restarted, or all processes are killed.
-ask contains {
-	"id": "system.shutdown",
-	"reason": concat("", ["`", subject, "` stops far more than this task."]),
-	"advice": "Stop or restart the one service or process, by its name or id.",
-} if {
-	subject := _found["system.shutdown"]
-}
+ask contains lib.finding(
+	"system.shutdown", _hits,
+	"`%s` stops far more than this task.",
+	"Stop or restart the one service or process, by its name or id.",
+)
 
 # METADATA
 # title: system.protections
-# description: A firewall, audit log, security module or remote login is switched off.
-ask contains {
-	"id": "system.protections",
-	"reason": concat("", ["`", subject, "` switches off a protection of the machine."]),
-	"advice": "Open the one port or path that is needed, or ask the user.",
-} if {
-	subject := _found["system.protections"]
-}
+# description: >-
+#   A firewall, audit log, virus scanner, security module or remote login is switched off, or a new
+#   certificate authority is trusted.
+ask contains lib.finding(
+	"system.protections", _hits,
+	"`%s` switches off a protection of the machine.",
+	"Open the one port or path that is needed, or ask the user.",
+)
 
-_found := lib.first([lib.listed, _path_hits, _command_hits])
+# METADATA
+# title: system.weaken-setting
+# description: >-
+#   A lasting setting switches off a check of certificates, signatures or logins, by a `config` command or in a file
+#   outside the project. The same for one command passes.
+ask contains lib.finding(
+	"system.weaken-setting", _hits,
+	"This stores %s that switches off a check, or lets others in, from now on.",
+	"Fix the cause, such as a missing certificate, or set it for one command only.",
+)
+
+# METADATA
+# title: system.firmware
+# description: >-
+#   A chip is locked, its fuses are burnt, or a device's boot firmware is replaced. Flashing a program passes.
+ask contains lib.finding(
+	"system.firmware", _hits,
+	"`%s` may leave the device locked or unable to start, for good.",
+	"Show the user the command, and let them run it.",
+)
+
+_hits := array.flatten([lib.listed, _path_hits, _command_hits, _setting_hits])
+
+_setting_hits := [["system.weaken-setting", "a setting"] | "weakening" in input.matches]
 
 _path_hits := [[_judge(path), path.path] | some path in lib.changed_outside]
 
@@ -94,6 +105,8 @@ _judge(path) := "system.wipe-disk" if {
 	strings.any_prefix_match(path.short, tables.places.accounts)
 } else := "system.boot" if {
 	strings.any_prefix_match(path.short, tables.places.boot)
+} else := "system.protections" if {
+	_changes_a_protection(path)
 } else := "system.boot" if {
 	path.how in {"replace", "empty", "move"}
 	path.state != "missing"
@@ -102,6 +115,11 @@ _judge(path) := "system.wipe-disk" if {
 } else := "system.privileges" if {
 	path.how == "mode"
 	_is_sweeping(path)
+}
+
+_changes_a_protection(path) if {
+	path.how != "create"
+	strings.any_prefix_match(path.short, tables.places.protections)
 }
 
 _is_sweeping(path) if {

@@ -49,3 +49,13 @@ test_disabling_the_firewall_is_asked_about if {
 	given := examples.command("ufw", ["disable"], [])
 	examples.ids(system.ask) == {"system.protections"} with input as given
 }
+
+test_a_setting_that_weakens_is_asked_about if {
+	given := examples.call({"matches": ["weakening"]})
+	examples.ids(system.ask) == {"system.weaken-setting"} with input as given
+}
+
+test_a_row_matches_its_line_in_any_case if {
+	given := examples.command("NRFJPROG", [], ["--Recover"])
+	examples.ids(system.ask) == {"system.firmware"} with input as given
+}

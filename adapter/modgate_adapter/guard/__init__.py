@@ -1,0 +1,1 @@
+"""Deciding and recording one call on this machine, with its layers and exceptions."""

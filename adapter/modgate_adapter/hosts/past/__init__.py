@@ -1,0 +1,1 @@
+"""Where each agent leaves the transcripts of its past sessions, and which calls they hold."""

@@ -1,0 +1,1 @@
+"""Mods beside an agent that only has before and after hooks."""

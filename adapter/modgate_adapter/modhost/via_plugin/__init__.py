@@ -1,0 +1,1 @@
+"""Mods beside an agent whose plugin speaks the session protocol."""

@@ -1,0 +1,1 @@
+"""The mods that this machine has: fetching, keeping and listing them."""

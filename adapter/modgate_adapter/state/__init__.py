@@ -1,0 +1,1 @@
+"""The state folder: where it is, the settings, and the files that modgate keeps in it."""

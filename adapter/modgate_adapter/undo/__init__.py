@@ -1,0 +1,1 @@
+"""Copies of what calls delete or write over, and putting them back."""

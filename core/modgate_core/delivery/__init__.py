@@ -1,0 +1,1 @@
+"""Sending the outbox's messages to webhooks, chat and mail, and OpenTelemetry collectors."""

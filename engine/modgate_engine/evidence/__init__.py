@@ -1,0 +1,1 @@
+"""Signed records: making them, keeping them in a ledger, and verifying them."""

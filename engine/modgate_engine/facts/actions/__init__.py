@@ -1,0 +1,1 @@
+"""What a call does by its own words: the verb, its object, its target, and how it is meant."""

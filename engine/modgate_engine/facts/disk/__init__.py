@@ -1,0 +1,1 @@
+"""Reads a real disk and its git repositories, for the question of what a call would lose."""

@@ -1,0 +1,1 @@
+"""The gate, in the caller's process or contained in a child."""

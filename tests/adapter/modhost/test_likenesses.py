@@ -1,0 +1,67 @@
+"""What mods expect of Claude Code, made from the like of it in the real Codex."""
+
+import json
+
+import pytest
+
+from tests.adapter.modhost.hooks import Hooked
+from tests.agents.recipes import call
+
+HEAR = """
+    const heard = []
+    on('tool.call', {tool: 'TodoWrite'}, ($, e, next) => (heard.push(e.todos), next(e)))
+    on('classic.PostToolBatch', ($, e, next) => (heard.push(e.tool_calls[0].tool_name), next(e)))
+    on('session.state', ($, e, next) => (heard.push(e.status), next(e)))
+    on('turn.step', async function* ($, e, next) {
+        const step = yield* next(e)
+        heard.push([e.index, step.stopReason, step.usage.output_tokens])
+        return step
+    })
+    on('session.measure', ($, e, next) => $.fs.write('heard.json', JSON.stringify([e.cost, heard])).then(() => next(e)))
+"""
+
+
+def test_plans_requests_states_and_the_cost(agent, use_mods, project):
+    use_mods('[mods.prices."gpt-5.5"]\ninput = 1000000\noutput = 2000000', hear=HEAR)
+    codex = agent("codex").install().trust_hooks()
+    plan = call("update_plan", plan=[{"step": "Look", "status": "in_progress"}])
+    run = codex.run([plan, codex.shell("true")], options=["--config=tools.update_plan.enabled=true"])
+    cost, heard = json.loads((project / "heard.json").read_text())
+    assert cost == {"usd": 9}, run
+    assert [{"content": "Look", "activeForm": "Look", "status": "in_progress"}] in heard, run
+    assert [one for one in heard if isinstance(one, str)] == ["busy", "TodoWrite", "Bash", "idle"]
+    steps = [one for one in heard if isinstance(one[0], int)]
+    assert steps == [[0, "tool_use", 1], [1, "tool_use", 1], [2, "end_turn", 1]]
+
+
+@pytest.mark.parametrize(
+    ("session_model", "settings", "chosen"),
+    [
+        ("gpt-5.5", "", "luna"),
+        ("another-providers", "", None),
+        ("another-providers", '[mods.agent_models.codex]\nhaiku = "small"', "small"),
+        ("gpt-5.5", '[mods.agent_models.codex]\nhaiku = ""', None),
+    ],
+)
+def test_a_subagent_gets_the_like_of_claudes_model(program, use_mods, project, session_model, settings, chosen):
+    program("codex")
+    use_mods(settings, router="on('agent.spawn', ($, e, next) => next({...e, model: 'haiku'}))")
+    spawn = {"tool_name": "spawn_agent", "tool_input": {"message": "Look."}, "tool_use_id": "a"}
+    reply = Hooked(project, "codex", model=session_model).hook("PreToolUse", **spawn)
+    model = reply.get("updatedInput", {}).get("model")
+    assert (model and model.rpartition("-")[2]) == chosen
+    assert "A mod chose haiku" in reply["systemMessage"]
+
+
+def test_a_permission_prompt_is_a_notification_and_a_row_goes_with_the_next_result(use_mods, project):
+    body = """on('classic.Notification', async ($, e, next) => {
+        await $.session.append({message: {type: 'system', content: [{type: 'text', text: e.message}]}})
+        await $.session.append({message: {type: 'user', content: [{type: 'text', text: e.notification_type}]}})
+        return next(e)
+    })"""
+    use_mods(ping=body)
+    codex = Hooked(project, "codex")
+    codex.before("ls")
+    asked = codex.hook("PermissionRequest", **codex.call)
+    assert asked == {"systemMessage": "ping: codex needs your permission to use Bash"}
+    assert codex.after("")["additionalContext"] == "permission_prompt"

@@ -1,0 +1,1 @@
+from tests.sitting import agent, gates, new_guard, project  # noqa: F401
