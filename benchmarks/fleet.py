@@ -1,13 +1,11 @@
-"""Core on loopback: how fast a publish spreads, how fast evidence comes in, and what a million records cost.
+"""Core on loopback: how fast evidence comes in, and what a million records cost.
 
 It runs on SQLite, and on PostgreSQL too if `initdb` is on PATH. A million records take about 5 GB of temporary space.
 """
 
 import argparse
-import asyncio
 import contextlib
 import os
-import resource
 import shutil
 import subprocess
 import tempfile
@@ -18,8 +16,7 @@ from statistics import median
 
 import sqlalchemy as sa
 
-from benchmarks.fleet_devices import Polling
-from benchmarks.machine import case_commands, machine
+from benchmarks.machine import case_commands
 from modgate_adapter.sync.client import DeviceClient, core_address
 from modgate_adapter.sync.upload import batches
 from modgate_core.core import Core
@@ -29,8 +26,8 @@ from modgate_core.services.audit import CONSOLE
 from modgate_core.store import tables
 from modgate_signing import dsse
 from modgate_signing.chain import PAYLOAD_TYPE
-from tests.core.servers import CoreProcess, api, eventually, postgres_server
-from tests.core.simulated import Simulated, rule
+from tests.core.servers import CoreProcess, api, postgres_server
+from tests.core.simulated import Simulated
 
 SMALL = 10_000
 PAGES = ("", "?effect=deny", "?rule=secrets.read", "?host=codex&effect=ask", "?text=git")
@@ -38,20 +35,14 @@ PAGES = ("", "?effect=deny", "?rule=secrets.read", "?host=codex&effect=ask", "?t
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--devices", type=int, nargs="*", default=[200, 1000])
-    parser.add_argument("--records", type=int, default=1_000_000, help="0 leaves the evidence out")
+    parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--only", choices=["sqlite", "postgres"])
     options = parser.parse_args()
-    resource.setrlimit(resource.RLIMIT_NOFILE, (8192, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     for name, new_database in databases(options.only):
-        for count in options.devices:
-            with running(new_database()) as (core, process):
-                report(name, publishing(core, process, count))
-        if options.records:
-            with running(new_database(), "--no-replay") as small, running(new_database(), "--no-replay") as large:
-                report(name, ingest(*small))
-                report(name, ingest(*large))
-                report(name, growth(small, large, options.records))
+        with running(new_database(), "--no-replay") as small, running(new_database(), "--no-replay") as large:
+            report(name, ingest(*small))
+            report(name, ingest(*large))
+            report(name, growth(small, large, options.records))
 
 
 def databases(only):
@@ -60,6 +51,8 @@ def databases(only):
     if only != "sqlite" and (initdb := shutil.which("initdb")):
         with postgres_server(initdb, fsync=True) as new_database:
             yield "PostgreSQL", new_database
+    elif only != "sqlite":
+        print("initdb is not on PATH, so PostgreSQL is left out")
 
 
 @contextlib.contextmanager
@@ -73,43 +66,6 @@ def running(database, *options):
 def report(database, lines):
     for line in lines:
         print(f"{database}: {line} (load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores)", flush=True)
-
-
-def publishing(core, process, count, rounds=5):
-    """From the moment that core, having checked and tested a pack, starts to sign it, until each device holds it."""
-    devices = [Polling(Simulated(core, f"device-{number}"), process.port) for number in range(count - 1)]
-    with machine() as real, api(process.url, core.access.create_token(CONSOLE, "admin")[1]) as admin:
-        real.modgate("enroll", process.url, "--token", core.access.create_token(CONSOLE, "enroll")[1])
-
-        def publish(program):
-            eventually(lambda: f"modgate_long_polls {count}.0" in admin.get("/metrics").text or time.sleep(0.5))
-            time.sleep(2)
-            sent = time.time()
-            admin.post("/v1/groups/default/revisions", json={"source": {"files": {"a.rego": rule(program)}}})
-            while b"acme.prod-cluster" not in real.timed(real.entry(), real.payload(f"{program} now"))[1]:
-                time.sleep(0.05)
-            enforced, revision = time.time(), core.policies.revision("default")
-            eventually(lambda: all(device.serial[1] == revision.number for device in devices))
-            taken = revision.created.timestamp()
-            return taken - sent, max(device.swapped for device in devices) - taken, enforced - taken
-
-        async def run():
-            following = [asyncio.create_task(device.follow()) for device in devices]
-            try:
-                return [await asyncio.to_thread(publish, f"tool{number}") for number in range(rounds)]
-            finally:
-                for task in following:
-                    task.cancel()
-
-        vetting, simulated, daemon = zip(*asyncio.run(run()), strict=True)
-    yield (
-        f"{count} devices, median (worst) of {rounds} publishes: the last simulated device {spread(simulated)}, "
-        f"the real daemon's first deny {spread(daemon)}; before that, checks and tests {spread(vetting)}"
-    )
-
-
-def spread(seconds):
-    return f"{median(seconds):.2f} s ({max(seconds):.2f})"
 
 
 def ingest(core, process):
@@ -133,9 +89,6 @@ def ingest(core, process):
         f"ingest {SMALL / served:,.0f} records/s of {sum(map(len, envelopes)) // SMALL:,} bytes; "
         f"bare Ed25519 {SMALL / bare:,.0f}/s; ratio {bare / served:.2f}"
     )
-    core.review.replay_some()  # Starts the evaluator.
-    start, replayed = time.perf_counter(), sum(core.review.replay_some() for _ in range(5))
-    yield f"replay {replayed / (time.perf_counter() - start):,.0f} records/s"
 
 
 def growth(small, large, total):
@@ -188,7 +141,7 @@ def copy_records(core, copies):
         shifts = {"key": tables.record_key(copy, 0), "time": -copy * 3_600_000}
         with core.database.write() as connection:
             connection.execute(tables.runs.insert(), first._asdict() | {"id": first.id + copy})
-            for table in (tables.envelopes, tables.decisions, tables.decision_rules):
+            for table in tables.RECORD_TABLES:
                 columns = [
                     column + sa.literal_column(str(shifts[column.name])) if column.name in shifts else column
                     for column in table.c

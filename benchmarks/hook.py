@@ -16,8 +16,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.machine import BARE, after, case_commands, machine, p99, through_shell, varied
-from modgate_adapter import client
-from modgate_adapter.client.command import python_client
+from modgate_adapter.transport import client
+from modgate_adapter.transport.command import python_client
 from modgate_engine import DiskWorkspace, Event, Gate, Pack
 
 BARE_ROW = "python -S -I -c pass"
@@ -51,7 +51,7 @@ def ways(plain, modded, other, peers):
     """Each way takes a passing and a stopped command, and yields its rows' times."""
     add_pass_through_mod(modded)
     python = through_shell([*python_client(), "claude-code", "PreToolUse", other.state, other.home])
-    over_http = http_front(other)
+    over_http, plain_hook = http_front(other), plain.entry()
 
     def installed(where, label):
         before_hook, after_hook = where.entry(), where.entry("PostToolUse")
@@ -86,6 +86,7 @@ def ways(plain, modded, other, peers):
     found = [
         lambda *_: [(BARE_ROW, plain.timed(BARE, {})[0])],
         installed(plain, "modgate"),
+        lambda *_: [("modgate, before, a repeated call", plain.timed(plain_hook, plain.payload("npm test"))[0])],
         installed(modded, "modgate with a mod"),
         command(other, "modgate's Python client", python),
         in_process("no process: the socket, as a plugin pays", lambda body: over_socket(other, body)),
@@ -106,8 +107,10 @@ def measure(ways, rounds):
         for name, _ in way("ls", "cat .env"):
             times[name] = []
     for number in range(rounds):
-        for way in order.sample(ways, len(ways)):
-            for name, elapsed in way(varied(passing, number), varied(stopped, number)):
+        for place, way in order.sample(list(enumerate(ways)), len(ways)):
+            # Ways that share a daemon are far enough apart in the list that it has forgotten each command's answer.
+            turn = number + place * 25
+            for name, elapsed in way(varied(passing, turn), varied(stopped, turn)):
                 times[name].append(elapsed)
     return times
 

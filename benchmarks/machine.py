@@ -17,7 +17,8 @@ BARE = [sys.executable, "-S", "-I", "-c", "pass"]
 
 
 class Machine:
-    def __init__(self, home):
+    def __init__(self, home, python=sys.executable):
+        self.python = python
         self.home, self.state, self.project = home, home / "state", home / "project"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "MODGATE_HOME": str(self.state), "LANG": "C.UTF-8"}
         (self.project / "src").mkdir(parents=True)
@@ -36,7 +37,7 @@ class Machine:
         return subprocess.run(argv, input=stdin, env=self.env, cwd=self.project, capture_output=True)
 
     def modgate(self, *arguments):
-        done = self.run([sys.executable, "-m", "modgate_adapter", *map(str, arguments)])
+        done = self.run([self.python, "-m", "modgate_adapter", *map(str, arguments)])
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -74,9 +75,9 @@ class Machine:
 
 
 @contextlib.contextmanager
-def machine():
+def machine(python=sys.executable):
     with tempfile.TemporaryDirectory() as folder:
-        made = Machine(Path(folder).resolve())
+        made = Machine(Path(folder).resolve(), python)
         try:
             yield made
         finally:
@@ -97,7 +98,9 @@ def case_commands(expect):
     """The shell commands of the guard cases. They are data: nothing here runs one."""
     (cases,) = REPOSITORY.glob("tests/**/guard-cases.jsonl")
     rows = map(json.loads, cases.read_text().splitlines())
-    return [row["input"]["command"] for row in rows if row["tool"] == "Bash" and row["expect"] == expect]
+    commands = [row["input"]["command"] for row in rows if row["tool"] == "Bash" and row["expect"] == expect]
+    # Otherwise the daemon would copy this machine's own databases for undo.
+    return [command.replace("/var/lib", "/var/absent") for command in commands]
 
 
 def varied(commands, number):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from modgate_engine.events import Event
 from modgate_engine.facts import StaticWorkspace, facts
-from modgate_engine.gate import Gate
+from modgate_engine.gate.gate import Gate
 
 WORKSPACE = StaticWorkspace("/home/dev", "/home/dev/project", "feature/refunds")
 CASES = Path(__file__).parents[1] / "tests/pack/cases"

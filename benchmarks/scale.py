@@ -11,8 +11,8 @@ from statistics import median
 
 from benchmarks.hook import over_socket, write_files
 from benchmarks.machine import case_commands, machine, p99, varied
-from modgate_adapter.home import Home
-from modgate_adapter.recorder import Recorder
+from modgate_adapter.state.home import Home
+from modgate_adapter.state.recorder import Recorder
 
 PASSING = case_commands("pass")
 RULE = """
