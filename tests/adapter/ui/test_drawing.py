@@ -1,11 +1,13 @@
 """Trees as cells."""
 
 import base64
+import io
 import struct
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from rich.cells import cell_len
 
 from modgate_adapter.ui.drawing import paint
@@ -106,6 +108,54 @@ def test_styles_nest_and_backgrounds_show_through():
 def test_a_progress_bar_is_filled_by_its_share():
     colours = [style.bgcolor for _, style in drawn(element("Progress", label="Run", value=0.25)).cells(1)]
     assert colours == [colours[0]] * 3 + [colours[-1]] * 9 and colours[0] != colours[-1]
+
+
+RED, BLUE, CLEAR = (255, 0, 0, 255), (0, 0, 255, 255), (0, 0, 0, 0)
+
+
+def as_rgba(image):
+    return {"rgba": base64.b64encode(image.tobytes()).decode(), "width": image.width, "height": image.height}
+
+
+def as_png(image, format="PNG"):
+    image.save(file := io.BytesIO(), format)
+    return {"png": base64.b64encode(file.getvalue()).decode()}
+
+
+@pytest.mark.parametrize("source", [as_rgba, as_png])
+def test_an_image_is_drawn_with_two_pixels_to_a_cell(source):
+    image = Image.frombytes("RGBA", (3, 2), bytes([*RED, *CLEAR, *CLEAR, *BLUE, *BLUE, *CLEAR]))
+    tree = box(element("Image", source=source(image), columns=3, rows=1, alt="flag"), A)
+    assert picture(tree) == ["▀▄ a"]
+    (_, both), (_, lower) = drawn(tree).cells(0)[:2]
+    assert (both.color.triplet, both.bgcolor.triplet, lower.color.triplet) == (RED[:3], BLUE[:3], BLUE[:3])
+
+
+def test_an_image_keeps_its_proportions_in_a_narrow_pane():
+    tree = element("Image", source=as_png(Image.new("RGB", (90, 30))), columns=40, rows=4, alt="wide")
+    assert picture(tree, 12) == ["", "▀" * 12, "▀" * 12, ""]
+
+
+@pytest.mark.parametrize("size", [(1, 4000), (4000, 1)])
+def test_an_image_that_is_one_pixel_thin_is_drawn(size):
+    tree = element("Image", source=as_png(Image.new("RGB", size)), columns=4, rows=2, alt="line")
+    assert {"▀", "▄"} & set("".join(picture(tree)))
+
+
+def test_an_image_that_cannot_or_may_not_be_read_shows_its_text(tmp_path):
+    small = Image.new("RGBA", (2, 2), RED)
+    small.save(tmp_path / "private.png")
+    for source in (
+        {"file": str(tmp_path / "private.png"), "format": "png"},
+        {"png": "not a picture"},
+        {"png": as_png(small)["png"][:60]},
+        as_png(small, "GIF"),
+        as_png(Image.new("1", (5000, 5000))),
+        as_rgba(small) | {"width": 10**9},
+        as_rgba(small) | {"width": -2},
+        as_rgba(small) | {"height": 0},
+    ):
+        assert picture(element("Image", source=source, columns=2, rows=1, alt="cat")) == ["[image: cat]"]
 
 
 def test_escapes_that_the_engine_cannot_see_reach_no_cell():

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from modgate_adapter.ui import colours
 from modgate_adapter.ui.colours import colour
+from modgate_adapter.ui.drawing import pictures
 from modgate_adapter.ui.drawing.canvas import Control
 from modgate_adapter.ui.drawing.flex import Box, Budget, Node, cells
 from modgate_adapter.ui.drawing.leaves import Field, Raster, Rendered, Words
@@ -66,6 +67,8 @@ class Reader:
                 return Raster(props, self._budget)
             case "Progress":
                 return self._stand_in(f"◌ {props['label']} {props.get('valueText', '')}".rstrip())
+            case "Image" if image := pictures.decoded(props["source"]):
+                return pictures.Picture(image, props, self._budget)
             case "Image" | "Svg":
                 return self._stand_in(f"[image: {props['alt']}]")
             case "engine":
