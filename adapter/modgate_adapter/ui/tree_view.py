@@ -4,9 +4,10 @@ The tree is one picture and not a widget for each element, so thousands of eleme
 """
 
 import asyncio
+import dataclasses
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -27,6 +28,8 @@ from modgate_engine.mods.spec.trees import Tree
 
 ECHO_SECONDS = 0.5
 """A mod draws what was typed a little later. Until the typing rests this long, its `value` may be out of date."""
+LATE_ECHO_SECONDS = 5
+"""On a busy machine it draws much later. So a `value` that repeats an earlier state of the typing waits this long."""
 
 MAX_REST_SECONDS = 2
 
@@ -42,6 +45,15 @@ class _Draft:
     typed_over: str | None
     text: str = ""
     time: float = 0.0
+    earlier: set[int] = dataclasses.field(default_factory=set)
+    """The hash of each text that has been typed."""
+    last: str = ""
+    """What was typed last. Unlike `text`, it outlasts a submit."""
+
+    def gives_way_to(self, value: str) -> bool:
+        is_outdated = value != self.last and hash(value) in self.earlier
+        rest = LATE_ECHO_SECONDS if is_outdated else ECHO_SECONDS
+        return value != self.typed_over and time.monotonic() - self.time >= rest
 
 
 class _Picture(Widget):
@@ -184,16 +196,21 @@ class TreeView(Widget, can_focus=True):
             self._stale.clear()
             tree = await self._source()
             typed = {name: draft.text for name, draft in self._drafts.items()}
-            started = time.monotonic()
+            started, before = time.monotonic(), self.canvas.controls
             self.canvas = await asyncio.to_thread(draw, tree, *self._size_given, typed)
             self.styles.height = self.canvas.height
-            if self.cursor is None:
-                wanted = (one.name for one in self.canvas.controls.values() if one.props.get("autoFocus"))
-                self._cursor_name = next(wanted, "")
+            self._follow_auto_focus(before)
             self._place_editor()
             self._follow_values()
             self._picture.refresh()
             await asyncio.sleep(min(time.monotonic() - started, MAX_REST_SECONDS))  # Leaves the agent half a core.
+
+    def _follow_auto_focus(self, before: Container[str]) -> None:
+        """A control that asks for the cursor gets it when it appears, and whenever no other has it."""
+        asking = [name for name, control in self.canvas.controls.items() if control.props.get("autoFocus")]
+        new = [name for name in asking if name not in before]
+        if new or self.cursor is None:
+            self._cursor_name = next(iter(new or asking), "")
 
     def _move_to(self, control: Control | None) -> None:
         self._cursor_name = control.name if control else ""
@@ -225,19 +242,21 @@ class TreeView(Widget, can_focus=True):
     def _typed(self, kind: str, text: str) -> None:
         if field := self.canvas.controls.get(self._edited):
             draft = self._drafts.setdefault(field.name, _Draft(_value(field)))
-            draft.text, draft.time = text, time.monotonic()
+            draft.text, draft.last, draft.time = text, text, time.monotonic()
+            draft.earlier.add(hash(text))
             if kind == "submit":
                 draft.text, draft.typed_over = "", None
                 self._show_in_editor("")
             self.post_message(self.Acted(self, field, kind, text))
             self.redraw()
-            self.set_timer(ECHO_SECONDS, self.redraw)
+            for seconds in (ECHO_SECONDS, LATE_ECHO_SECONDS):
+                self.set_timer(seconds, self.redraw)
 
     def _follow_values(self) -> None:
         """Take each `value` that the mod has changed, once it cannot be a late echo."""
-        controls, rested = self.canvas.controls, time.monotonic() - ECHO_SECONDS
+        controls = self.canvas.controls
         for name, draft in list(self._drafts.items()):
-            if name not in controls or (draft.time <= rested and _value(controls[name]) != draft.typed_over):
+            if name not in controls or draft.gives_way_to(_value(controls[name])):
                 del self._drafts[name]
                 self.redraw()
         if self._edited in controls and self._edited not in self._drafts and not self._has_unheard_keys:

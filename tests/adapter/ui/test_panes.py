@@ -5,7 +5,8 @@ import asyncio
 import pytest
 from textual import events
 
-from tests.adapter.ui.person import REPOSITORY, pane, watching
+from modgate_adapter.ui import tree_view
+from tests.adapter.ui.person import PATIENCE_SECONDS, REPOSITORY, pane, watching
 from tests.engine.mods.world import write_mod
 
 pytestmark = pytest.mark.anyio
@@ -59,6 +60,33 @@ async def test_a_mod_sets_the_text_of_an_input(use_mod, codex):
         await person.sees("from the mod")
         await person.press("shift+tab", "enter")
         await person.sees("got from the mod")
+
+
+async def test_a_late_echo_of_the_typing_takes_no_keys_back(use_mod, codex, monkeypatch):
+    monkeypatch.setattr(tree_view, "ECHO_SECONDS", 0.001)
+    monkeypatch.setattr(tree_view, "LATE_ECHO_SECONDS", PATIENCE_SECONDS)
+    lagging = "onInput={text => { value = typed; typed = text }} onSubmit={text => $.ui.log(`got ${text}.`)}"
+    tree = f"<Box flexDirection='column'><Input key='a' value={{value}} autoFocus {lagging} /><Text>={{value}}=</Text>"
+    use_mod("form", pane(f"{tree}</Box>", "let value = '', typed = ''"))
+    async with watching() as person:
+        await codex.start()
+        await person.sees("==")
+        await person.press("a", "b", "c")
+        await person.sees("=ab=")
+        await person.type("d")
+        await person.sees("got abcd.")
+
+
+async def test_a_field_that_appears_later_takes_the_cursor_if_it_asks_for_it(use_mod, codex):
+    add = "<Button label='Add' autoFocus onPress={() => { isAdding = true }} />"
+    field = "<Input key='a' label='Name' autoFocus onSubmit={text => $.ui.log(`got ${text}.`)} />"
+    use_mod("form", pane(f"<Box flexDirection='column'>{add}{{isAdding && {field}}}</Box>", "let isAdding = false"))
+    async with watching() as person:
+        await codex.start()
+        await person.click("Add")
+        await person.sees("Name")
+        await person.type("Ada")
+        await person.sees("got Ada.")
 
 
 async def test_a_select_and_links(use_mod, codex):
