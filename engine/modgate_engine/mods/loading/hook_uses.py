@@ -135,9 +135,9 @@ def hook_uses(
 
 
 def _with_body(use: HookUse, hook: Node) -> HookUse:
-    changes, returned = list(_changes(hook)), list(_returned(hook))
-    texts = [change["text"] for change in changes if "text" in change]
     nexts = [node for node in walk(hook) if _is_next(node, hook)]
+    changes, returned = list(_changes(nexts, hook)), list(_returned(hook))
+    texts = [change["text"] for change in changes if "text" in change]
     before = takewhile(lambda node: node not in nexts[-1:], walk(hook))
     return replace(
         use,
@@ -251,9 +251,9 @@ def _has_part(text: Node, part: str) -> bool:
     return any(node.parent and node.parent.type in joining and _squeezed(node) == part for node in walk(text))
 
 
-def _changes(hook: Node) -> Iterator[dict[str, Node]]:
+def _changes(nexts: list[Node], hook: Node) -> Iterator[dict[str, Node]]:
     """What each call of `next` puts in the place of the event's own values."""
-    for call in (node for node in walk(hook) if _is_next(node, hook)):
+    for call in nexts:
         for given in (branch for first in arguments(call)[:1] for branch in _branches(first)):
             if text_of(given) != parameters(hook)[1]:
                 yield (properties(given) if given.type == "object" else None) or {"*": given}

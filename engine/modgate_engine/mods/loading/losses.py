@@ -15,6 +15,8 @@ NOTICES = ("ui.log", "ui.toast", "ui.status", "ui.notice", "ui.notify")
 _TOOL_EVENTS = ("tool.call", "tool.check", "classic.PreToolUse", "classic.PostToolUse", "classic.PostToolUseFailure")
 _CLAUDE_MODELS = {"haiku", "sonnet", "opus"}
 _CHOOSING = "rout|effort|model"
+_REDIRECTING = r"rout|proxy|gateway|provider|endpoint"
+_AGENTS_VARIABLE = re.compile(r"ANTHROPIC_|CLAUDE_CODE_|DISABLE_[A-Z_]+$|MAX_THINKING_TOKENS$")
 _MASKING = r"secret|redact|mask|scrub|anonymi|credential|\bpii"
 _EDITING_PARTS = {
     f"{parts}.{verb}" for parts in ("sections", "blocks") for verb in ("filter", "find", "map", "flatMap")
@@ -95,6 +97,7 @@ class Losses:
         self._has_model = has_model or "$.model.complete" in abilities
         self._checks_typed_prompt = "UserPromptSubmit" in manifest.settings_hooks
         self._words = set().union(*(hook.code.words for hook in found.hooks))
+        self._keys = set().union(*(hook.code.keys for hook in found.hooks))
         self._tools = {one.removeprefix(support.TOOL) for one in abilities if one.startswith(support.TOOL)} or {"*"}
         self._figures = Figures(found.hooks, claims, abilities)
         self._firing = [hook for hook in found.hooks if not self._silence(hook)]
@@ -206,7 +209,10 @@ class Losses:
         words = hook.code.words
         if "Client" in words and "move" in self._found.texts:
             yield Loss("Its Client element hears clicks, but no moves of the pointer.", is_minor=True)
-        for element in sorted(words & {"Image", "Shader"}):
+        is_inline = bool(self._keys & {"png", "rgba"})
+        if "Image" in words and is_inline:
+            yield Loss("Its Image element is drawn coarsely, with two pixels to a cell.", is_minor=True)
+        for element in sorted(words & ({"Shader"} if is_inline else {"Image", "Shader"})):
             is_total = "Raster" not in words and ("Text" not in words or "ui.blit" in self._found.uses.calls)
             yield Loss(f"The picture of its {element} element is not drawn.", is_total, is_minor="Raster" in words)
         if "Svg" in words and not self._words & {"surface", "Raster", "surfaces"}:
@@ -249,6 +255,11 @@ class Losses:
                 unserved[call] = f"$.{call} rejects."
             elif call.startswith("model.") and not self._has_model:
                 unserved[call] = f"$.{call} rejects until [mods.model] names an endpoint."
+            elif call in ("http.fetch", "http.stream") and "socketPath" in code.keys:
+                yield Loss(f"$.{call} does not reach a Unix socket.", topic="socket")
+            elif call == "env.set" and (names := sorted(filter(_AGENTS_VARIABLE.match, code.words))):
+                text = f"Setting {' or '.join(names)} reaches the agent's commands, but not the agent itself."
+                yield Loss(text, is_total=hook.outward <= {"env.set"} and not hook.steers, topic=_REDIRECTING)
             elif call == "mcp.call" and (servers := self._absent_servers()):
                 unserved[call] = f"Your settings for this agent name no MCP server {' or '.join(servers)}."
             elif call == "command.run" and (name := self._unrun_command(code.words)):
@@ -265,7 +276,9 @@ class Losses:
             is_button = hook.event == "ui.render" and call in hook.outward
             is_total = not is_button and (is_fatal or (has_no_other_effect and "deny" not in code.keys))
             is_tried = call not in code.unguarded and call not in hook.effects and bool(code.words)
-            yield Loss(text, is_total, is_minor=is_tried and not is_total, topic="compact" * cannot_compact, call=call)
+            is_minor = is_tried and not is_total and call != "session.authorize"
+            topic = _REDIRECTING if call == "session.authorize" else "compact" * cannot_compact
+            yield Loss(text, is_total, is_minor, topic, call)
         if support.THROUGH_SERVER in self._has and (compacts or "turn.abort" in code.calls):
             yield Loss("Only the agent's terminal app can be compacted or interrupted.", is_minor=True)
 
@@ -276,7 +289,7 @@ class Losses:
             return Loss(text, is_total, topic="theme|skin|backdrop|wallpaper|background")
         if member == "$.theme.clear":
             return Loss(text, is_total=hook.outward <= {"theme.set", "theme.clear"} and not hook.listens)
-        is_sent = member in _INPUT_BOX and support.TYPED_PROMPTS in self._has
+        is_sent = member in ("$.prompt.fill", "$.prompt.suggest") and support.TYPED_PROMPTS in self._has
         return Loss(text, is_minor=is_sent or member in _NEARLY_WHOLE, topic="skill" * (member == "$.command.list"))
 
     def _of_values(self, hook: HookUse) -> Iterator[Loss]:
