@@ -4,7 +4,6 @@ import itertools
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Protocol, cast
 
-from modgate_adapter.hosts.for_mods.registry import for_mods
 from modgate_adapter.transport import updates
 from modgate_adapter.transport.updates import Command, Entry, Shown, Site
 from modgate_engine.mods.dispatch.notes import Note
@@ -12,7 +11,7 @@ from modgate_engine.mods.errors import Rejection
 from modgate_engine.mods.screen.surface import Draft, Drawing, Pane, Surface, View
 from modgate_engine.mods.spec.trees import Tree
 from modgate_engine.mods.types import AskedQuestion, Object
-from modgate_engine.redaction import mask_secrets
+from modgate_engine.redaction import mask_secrets, start_of
 
 if TYPE_CHECKING:
     from modgate_engine.mods.session.session import ModSession
@@ -87,7 +86,7 @@ class Attachment(Surface):
         result = await self.mods.run_command(name, args)
         mod = (self.mods.registry.command_named(name) or {}).get("plugin", f"/{name}")
         if text := result.get("text"):
-            self.note(Note(mod, "log", mask_secrets(text[: 2 * MAX_TEXT_CHARACTERS])[:MAX_TEXT_CHARACTERS]))
+            self.note(Note(mod, "log", start_of(text, MAX_TEXT_CHARACTERS)))
 
     async def edit_draft(self, text: str, cursor: int, revision: int) -> updates.Draft:
         return _sent(await self.mods.screen.composer.edit(text, cursor, revision))
@@ -97,7 +96,7 @@ class Attachment(Surface):
         name, _, args = text.strip().partition(" ")
         host, command = self.mods.host, name[1:] if name.startswith("/") else ""
         is_of_a_mod = command and self.mods.registry.command_named(command)
-        is_the_agents = command in for_mods(host.name).own_commands and "$.command.run" in host.abilities
+        is_the_agents = command in host.own_commands
         if not is_of_a_mod and not is_the_agents and not await host.send_prompt(text):
             self._connection.copy(text)
             self._connection.add(updates.remark(f"{host.name} takes no prompt from here. Paste it there."))

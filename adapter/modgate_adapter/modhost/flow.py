@@ -81,7 +81,7 @@ class Flow:
 
     async def _rename(self, title: str) -> None:
         try:
-            if "rename" not in for_mods(self.mods.host.name).own_commands:
+            if "rename" not in self.mods.host.own_commands:
                 raise Rejection(f"{self.mods.host.name} takes no title")
             await self.mods.host.serve("$.command.run", {"command": "rename", "args": mask_secrets(title)}, "")
         except Rejection as error:

@@ -7,7 +7,7 @@ they leave alone what cannot be a secret: paths, variable references, flags and 
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from modgate_engine.redaction import programs
@@ -33,15 +33,22 @@ __all__ = [
     "secret_kinds",
     "secrets_in_args",
     "secrets_in_text",
+    "start_of",
     "summarise",
 ]
 
 REDACTED = "[redacted]"
+_LONGEST_SECRET = 10_000
 
 
 def redact_text(text: str) -> str:
     """Replace each secret in a command line, URL or other text."""
     return replaced(text, SUSPECTED.find(text), REDACTED)
+
+
+def start_of(text: str, length: int, hide: Callable[[str], str] = mask_secrets) -> str:
+    """Secrets are hidden before the cut, since half of one is not recognised."""
+    return hide(text[: length + _LONGEST_SECRET])[:length]
 
 
 def redact_texts(texts: list[str]) -> list[str]:

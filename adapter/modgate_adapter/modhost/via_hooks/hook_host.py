@@ -20,7 +20,7 @@ from modgate_engine.mods.dispatch import host as engine
 from modgate_engine.mods.dispatch.notes import Note
 from modgate_engine.mods.errors import Refusal, Rejection
 from modgate_engine.mods.types import ModEvent, Object, Value
-from modgate_engine.redaction import redact_text, redact_value
+from modgate_engine.redaction import redact_text, redact_value, start_of
 
 MAX_NOTICES = 20
 MAX_NOTICE_LENGTH = 2000
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 def note_line(note: Note) -> str:
     """A note as the user reads it. A problem also goes to the daemon's log, for agents that show nothing."""
-    text = redact_text(note.text[: 2 * MAX_NOTICE_LENGTH])[:MAX_NOTICE_LENGTH]  # Half a secret is not recognised.
+    text = start_of(note.text, MAX_NOTICE_LENGTH, redact_text)
     if note.kind != "problem":
         return f"{note.mod}: {text}"
     log.warning("%s", text)
@@ -64,6 +64,7 @@ class HookHost(engine.Host):
         self._beside, self._status_figures = beside, status_figures
         self.with_hyphens = beside.with_hyphens
         self.name, self.abilities = host.name, through_hooks(host) | {"$.turn.abort"}
+        self.own_commands = beside.gives.own_commands
         self._can_halt = "halt" in host.abilities
         self.tells_of_subagents = "$.agent.list" in self.abilities
         self.notices: deque[str] = deque(maxlen=MAX_NOTICES)
@@ -227,7 +228,7 @@ class HookHost(engine.Host):
                 await steering.remote.choose(name, value)
                 return {"text": f"Set {name} to {value}"}
             case "$.command.run", name:
-                own = ", ".join(f"/{one}" for one in sorted(self._beside.gives.own_commands))
+                own = ", ".join(f"/{one}" for one in sorted(self.own_commands))
                 raise Refusal(f"of {self.name}'s own commands a mod can run {own}, but not /{name}")
         if not await steering.compact(str(e.get("instructions") or "")):
             return {"skip": NOT_COMPACTED}

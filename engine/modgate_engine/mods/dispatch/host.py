@@ -21,6 +21,8 @@ class Host:
     abilities: frozenset[str] = frozenset()
     tells_of_subagents = False
     """The session hears each subagent start and end, and so answers `$.agent.list` itself."""
+    own_commands: frozenset[str] = frozenset()
+    """The agent's own commands that are sure to run through `$.command.run`."""
     runs_itself: Mapping[str, str] = {}
     """The mods that the agent loads by itself, which must not run twice, each with what to tell the person."""
     model = effort = ""

@@ -2,7 +2,6 @@
 
 import asyncio
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -89,7 +88,7 @@ class Mod(Link):
         self._runs: dict[int, Run] = {}
         self._origins: dict[int, Origin] = {}
         self._last_run = 0
-        self._calls_under_way = Counter[str]()
+        self._calls_under_way: list[str] = []
         self._wants_trace = plan.sandbox.sources.mention("trace")
         says_task, says_agent = (plan.sandbox.sources.mention(f"[\"'`]{name}[\"'`]") for name in ("Task", "Agent"))
         self._says_task = says_task and not says_agent and not session.is_strict
@@ -103,7 +102,7 @@ class Mod(Link):
         """Whether a call of `$.member` is under way, once the realm has acted on all that it was sent."""
         with suppress(RealmLost):
             await self.realm.request("ping")
-        return self._calls_under_way[member] > 0
+        return member in self._calls_under_way
 
     async def load(self, tries: int = _TRIES_TO_LOAD) -> None:
         """Import the module in a fresh realm and run `register`. Raises ModError."""
@@ -226,11 +225,11 @@ class Mod(Link):
         run = self._runs.get(message.get("run", 0))
         emit = partial(self.send_chunk, message["id"])
         if message["op"] == "call":
-            self._calls_under_way[member := str(message["member"])] += 1
+            self._calls_under_way.append(member := str(message["member"]))
             try:
                 return await self._call(message, run, emit)
             finally:
-                self._calls_under_way -= Counter([member])
+                self._calls_under_way.remove(member)
         if run is None:
             raise Rejection("next() was called after the hook had ended")
         if message["op"] == "yield":

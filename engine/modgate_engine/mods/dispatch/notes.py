@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modgate_engine.mods.values import printable
-from modgate_engine.redaction import mask_secrets, redact_text
+from modgate_engine.redaction import mask_secrets, redact_text, start_of
 
 MAX_NOTE_CHARACTERS = 10_000
 MAX_NOTES_A_SECOND = 100
@@ -47,7 +47,7 @@ class Notes:
             self.report(mod, "notes", f"{mod} logs over {MAX_NOTES_A_SECOND} lines a second. The rest are dropped.")
             return
         hide = redact_text if kind == "problem" else mask_secrets
-        note = Note(mod, kind, hide(printable(text[:MAX_NOTE_CHARACTERS])), timeout_ms)
+        note = Note(mod, kind, start_of(text, MAX_NOTE_CHARACTERS, lambda start: hide(printable(start))), timeout_ms)
         if kind == "problem":
             self.problems = [*self.problems[-_MAX_PROBLEMS:], note]
         self._deliver(note)

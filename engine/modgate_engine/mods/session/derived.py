@@ -17,7 +17,7 @@ from modgate_engine.mods.types import (
     Value,
 )
 from modgate_engine.mods.values import plain
-from modgate_engine.redaction import mask_secrets
+from modgate_engine.redaction import mask_secrets, start_of
 
 MAX_COMMAND_OUTPUT = 30_000
 _QUOTED_CHARACTERS = 120
@@ -53,9 +53,9 @@ class Derived:
 
     async def record_command(self, name: str, mod: str, result: Result) -> None:
         """Leave a command's output and context for the model's next request, in Claude Code's tags."""
-        rows = list(result.get("context") or ())
+        rows = [await asyncio.to_thread(mask_secrets, row) for row in result.get("context") or ()]
         if result.get("text") and not result.get("isTextDisplayOnly"):
-            output = await asyncio.to_thread(mask_secrets, result["text"])
+            output = await asyncio.to_thread(start_of, result["text"], MAX_COMMAND_OUTPUT + 1)
             cut = "\n[The rest is left out.]" if len(output) > MAX_COMMAND_OUTPUT else ""
             rows.insert(
                 0,
@@ -64,9 +64,8 @@ class Derived:
                 f"<local-command-stdout>{mod}: {output[:MAX_COMMAND_OUTPUT]}{cut}</local-command-stdout>",
             )
         if rows:
-            text = await asyncio.to_thread(mask_secrets, "\n\n".join(rows))
             try:
-                await self._session.host.serve("$.session.append", {"text": text}, mod)
+                await self._session.host.serve("$.session.append", {"text": "\n\n".join(rows)}, mod)
             except Rejection as error:
                 self._session.notes.report(mod, "command.run", f"The model will not read /{name}'s output: {error}")
 
@@ -144,8 +143,9 @@ class Derived:
     def _news(self, topic: str, texts: list[str]) -> list[str]:
         """What the model has not been told. Nothing can be taken out of a conversation, so a text is called off."""
         known, self._told[topic] = self._told.get(topic, []), [text for text in texts if text]
-        starts = (_start_of(text) for text in known if text not in texts)
-        gone = [start for start in starts if start not in map(_start_of, texts)]
+        gone = [start_of(text, _QUOTED_CHARACTERS) for text in known if text not in texts]
+        staying = {start_of(text, _QUOTED_CHARACTERS) for text in texts} if gone else set()
+        gone = [start for start in gone if start not in staying]
         called_off = [f"The earlier note that began as follows no longer applies: {start}" for start in gone]
         return [*called_off, *(text for text in self._told[topic] if text not in known)]
 
@@ -194,8 +194,3 @@ class Derived:
         self._session.notes.report(
             mods, event, f"{mods} changed {event}, which can only be watched here. It had no effect."
         )
-
-
-def _start_of(text: str) -> str:
-    """Masked before it is cut, since half of a secret is not recognised."""
-    return mask_secrets(text)[:_QUOTED_CHARACTERS]

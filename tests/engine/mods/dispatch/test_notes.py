@@ -1,0 +1,14 @@
+"""The lines that mods log."""
+
+import pytest
+
+from modgate_engine.mods.dispatch.notes import MAX_NOTE_CHARACTERS, Notes
+from tests.credentials import MADE_UP
+
+
+@pytest.mark.parametrize("kind", ["log", "problem"])
+def test_a_secret_is_hidden_where_a_long_note_is_cut(kind):
+    delivered, token = [], MADE_UP["github"]
+    Notes(delivered.append).add("a", kind, " " * (MAX_NOTE_CHARACTERS - 25) + token + " " * 100)
+    (note,) = delivered
+    assert len(note.text) == MAX_NOTE_CHARACTERS and note.text.strip().startswith("[redacted")
