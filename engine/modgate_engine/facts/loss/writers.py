@@ -16,6 +16,8 @@ from modgate_engine.facts.model import Command
 from modgate_engine.facts.programs.table import find_program
 
 _OUTPUT_FLAG = re.compile(r"-o|--?(?:\w+_)?out(?:put)?(?:[-_]?(?:file|dir|directory|folder|path))?", re.IGNORECASE)
+_COMPILED_INTO = re.compile(r"--\w+_out")
+"""The flags of `protoc` and its like, which put files of their own beside the sources in a folder."""
 _GENERATES = re.compile(
     r"(?:^|[-:])(?:init|new|create|generate|gen|scaffold|startproject|cookiecutter|degit|copier)(?:$|[-:])"
 )
@@ -179,7 +181,11 @@ def _generated(command: Command, survey: Survey) -> Iterator[Change]:
     for word, following in zip(args, [*args[1:], ""], strict=False):
         flag, equals, value = word.partition("=")
         if flag.startswith("-") and flag not in options and _OUTPUT_FLAG.fullmatch(flag):
-            named.append(value if equals else following)
+            target = value if equals else following
+            if _COMPILED_INTO.fullmatch(flag) and os.path.isdir(folder := _at(command, target)):
+                yield from reworked_anywhere(command, survey, [folder])
+            else:
+                named.append(target)
     if _FORCES.intersection(args) and any(map(_GENERATES.search, [command.name, *args[:3]])):
         places = [word for word in args[-3:] if not word.startswith("-") and os.path.isdir(_at(command, word))]
         named += places or (["."] if "init" in args[:3] else [])
