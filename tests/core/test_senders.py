@@ -1,6 +1,8 @@
 """How each sender reads a receiver's answer, and what it makes of odd text."""
 
 import contextlib
+import io
+import logging
 import time
 from datetime import timedelta
 
@@ -70,11 +72,14 @@ def test_each_form_of_date_in_retry_after_is_in_utc(receiver, form):
     assert 900 < failure.value.retry_after <= 1800
 
 
-def test_a_chat_services_address_reaches_no_log_whatever_it_answers(receiver, caplog):
+def test_a_chat_services_address_reaches_no_log_whatever_it_answers(receiver, monkeypatch):
+    # Not caplog, which also hears the loggers that pass nothing on to core's log.
+    log = io.StringIO()
+    monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler(log)])
     receiver.answer = lambda _: (500, {"x-broken": "a\r\nthis is no header"}, b"")
     with pytest.raises(Undelivered):
         send("apprise", receiver.url.replace("http", "json") + "/hidden")
-    assert "hidden" not in caplog.text
+    assert "hidden" not in log.getvalue()
 
 
 @pytest.mark.parametrize("host", ["example.com_1", "example.com-x", "i\u2764.ws", "example.भारत", "10。0。0。1"])
