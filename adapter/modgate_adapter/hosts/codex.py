@@ -17,23 +17,28 @@ from modgate_adapter.hosts.tools import Tool, Tools, result_of, result_text
 from modgate_adapter.hosts.wiring import File, Item, Setup, SharedFile, Site, mcp_items, setting
 
 NAME = "codex"
-FOR_MODS = "PermissionRequest PreCompact PostCompact SubagentStart SubagentStop"
+FOR_MODS = "PermissionRequest PreCompact PostCompact SubagentStart SubagentStop Interrupt"
 MOMENTS: dict[str, Moment] = {**classic.MOMENTS, **dict.fromkeys(FOR_MODS.split(), "other")}
+_SPAWN = Tool("Agent", {"message": "prompt", "agent_type": "subagent_type"})
+_NAMESPACES = ("", "multi_agent_v1", "collaboration")
+"""Hooks get a subagent tool's name with that of its namespace in front, and nothing between them."""
+_AGENT_CHORES = ("close_agent", "wait_agent", "resume_agent", "interrupt_agent", "list_agents", "list_agent_models")
 TOOLS = Tools(
     {
         "Bash": Tool("Bash", runs_patches=True),
         "apply_patch": Tool("Edit", patch="command"),
         "view_image": Tool("Read", {"path": "file_path"}),
-        "spawn_agent": Tool("Agent", {"message": "prompt", "agent_type": "subagent_type"}),
+        **{f"{namespace}spawn_agent": _SPAWN for namespace in _NAMESPACES},
     },
     meanings={
         "write_stdin": as_tool("Terminal", command="chars"),
-        **bookkeeping("update_plan request_user_input close_agent wait_agent resume_agent list_agent_models"),
+        **bookkeeping("update_plan request_user_input"),
+        **bookkeeping(" ".join(namespace + name for namespace in _NAMESPACES for name in _AGENT_CHORES)),
     },
 )
 TEXT_TOOLS = "Bash|mcp__.*"
-SESSION_END_SECONDS = 3
-"""The most that Codex grants."""
+ENDING_SECONDS = 3
+"""The most that Codex grants a hook at the end of a session, or after an interrupt."""
 
 
 def decode(payload: Payload, event_name: str) -> Hook:
@@ -64,7 +69,9 @@ def _requirements(site: Site) -> Path:
 def _groups(site: Site, path: Path) -> tuple[Item, ...]:
     items = []
     for event, command, matcher in classic.hooked(site, NAME, path, MOMENTS, TEXT_TOOLS):
-        seconds = SESSION_END_SECONDS if event == "SessionEnd" else HOST_TIMEOUT_SECONDS
+        if event == "Interrupt" and site.first_release:
+            continue
+        seconds = ENDING_SECONDS if event in ("SessionEnd", "Interrupt") else HOST_TIMEOUT_SECONDS
         handler = {"type": "command", "command": command, "timeout": seconds}
         if MOMENTS[event] in BLOCKING:
             handler["onFailure"] = "block"

@@ -121,9 +121,9 @@ class Flow:
             await self.classic("Notification", {}, notification_type="permission_prompt", message=message)
 
     async def prompt(
-        self, event: Event, agent_id: str, payload: Mapping[str, Value], decision: str, *, can_rewrite: bool = True
+        self, event: Event, payload: Mapping[str, Value], decision: str, *, can_rewrite: bool = True
     ) -> Prompt:
-        """`decision` is the id of the gate's record of the prompt."""
+        """Raise a prompt of the main agent. `decision` is the id of the gate's record of it."""
         entered: list[Prompt] = []
         answered_by: list[Link] = []
         classic_by: list[Link] = []
@@ -144,7 +144,7 @@ class Flow:
             return {"text": e["text"], "context": context, "origin": e["origin"]}
 
         origin = {"kind": "task-notification" if is_task_notice(event) else "composer"}
-        fields = {"text": event.input["prompt"], "wait": False, "origin": origin, **agent_field(agent_id)}
+        fields = {"text": event.input["prompt"], "wait": False, "origin": origin}
         result = await self.mods.raise_event("prompt.submit", fields, enter, answered_by=answered_by)
         if entered:
             return entered[-1]

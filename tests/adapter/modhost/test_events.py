@@ -219,9 +219,10 @@ def test_the_notice_of_a_background_task_does_not_end_the_running_turn(use_mods,
     assert after_interrupt == {"systemMessage": "watch: aborted"}
 
 
-def test_a_subagents_prompt_ends_no_turn_and_runs_no_command(use_mods, project):
+def test_a_subagents_task_is_no_prompt_for_mods(use_mods, project):
     use_mods(
         watch="""on('session.start', async ($, e, next) => (await $.command.register({name: 'greet'}), next(e)))
+        on('prompt.submit', ($, e, next) => (e.text === 'hi' ? next(e) : {drop: 'Heard.'}))
         on('turn.complete', ($, e, next) => ($.ui.log(e.reason), next(e)))"""
     )
     codex = Hooked(project, "codex")

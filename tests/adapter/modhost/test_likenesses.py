@@ -65,3 +65,14 @@ def test_a_permission_prompt_is_a_notification_and_a_row_goes_with_the_next_resu
     asked = codex.hook("PermissionRequest", **codex.call)
     assert asked == {"systemMessage": "ping: codex needs your permission to use Bash"}
     assert codex.after("")["additionalContext"] == "permission_prompt"
+
+
+@pytest.mark.parametrize(
+    ("namespace", "more", "options"),
+    [("multi_agent_v1", {}, []), ("collaboration", {"task_name": "look"}, ["--config=features.multi_agent_v2=true"])],
+)
+def test_either_kind_of_subagent_is_a_call_of_agent(agent, use_mods, namespace, more, options):
+    use_mods(solo="on('agent.spawn', ($, e) => ({deny: `Do it yourself: ${e.prompt}`}))")
+    codex = agent("codex").install().trust_hooks()
+    run = codex.run([call("spawn_agent", message="Look.", **more) | {"namespace": namespace}], options=options)
+    assert "Do it yourself: Look." in run.saw[0], run

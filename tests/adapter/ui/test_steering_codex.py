@@ -88,6 +88,17 @@ def test_a_mod_interrupts_codex(steered, program, project):
     assert not (project / "halt").exists() and not (project / "later").exists()
 
 
+def test_mods_hear_at_once_that_the_person_interrupted_codex(agent, use_mod, program, project):
+    use_mod("watch", "on('turn.complete', ($, e) => $.fs.write('end.json', JSON.stringify(e.reason)))")
+    codex = agent("codex").install().trust_hooks()
+    with codex_beside_ui(program("tmux"), codex, [codex.shell("touch begun; sleep 100")] * 5) as tmux:
+        tmux.wait_for(AGENT, "5.5")
+        tmux.type(AGENT, "Do the task.")
+        tmux.until((project / "begun").exists)
+        tmux("send-keys", "-t", AGENT, "Escape")
+        assert written(tmux, project / "end.json") == "aborted"
+
+
 def test_without_its_server_codex_says_why_it_cannot_be_steered(steered, state):
     steered.run([])
     assert "runs without its background server" in (state / "daemon.log").read_text()

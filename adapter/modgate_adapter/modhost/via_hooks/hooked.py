@@ -78,6 +78,9 @@ class HookedSession:
                 return await self._after_abort(gate) if self._agent.aborted_by and answer.effect != "deny" else answer
             case "after_tool":
                 return self._with_appended(await self._after_tool(host, hook), hook)
+            case "prompt" if hook.agent_id:  # Codex sends a subagent's task as a prompt. To mods it is none.
+                self._mods.note_task(hook.agent_id, hook.event.input["prompt"])
+                return gate
             case "prompt":
                 self._agent.is_between_turns = False
                 answer = await self._prompt(host, hook, gate)
@@ -180,7 +183,7 @@ class HookedSession:
         joins_turn = self._joins_turn(hook)
         if self.flow.is_in_turn() and not joins_turn:  # An interrupted turn has no stop hook.
             await self._end_turn("", "aborted")
-        typed = None if hook.agent_id else _COMMAND.fullmatch(text.strip())
+        typed = _COMMAND.fullmatch(text.strip())
         if typed and (command := self._mods.registry.command_named(typed[1])):
             running = replace(gate, effect="deny", reason=f"{command['plugin']}: /{typed[1]} is running.")
             return await self._unless_in_the_way(self._command(host, hook, gate, command["plugin"], typed), running)
@@ -188,7 +191,7 @@ class HookedSession:
             await self._start_turn(text)
             return gate
         can_rewrite = "rewrite prompt" in host.abilities
-        prompt = await self.flow.prompt(hook.event, hook.agent_id, hook.payload, gate.decision, can_rewrite=can_rewrite)
+        prompt = await self.flow.prompt(hook.event, hook.payload, gate.decision, can_rewrite=can_rewrite)
         if prompt.drop is not None:
             return replace(gate, effect="deny", reason=prompt.drop)
         answer = replace(gate, context=list(prompt.context))
@@ -202,9 +205,7 @@ class HookedSession:
         return answer
 
     def _joins_turn(self, hook: Hook) -> bool:
-        """Codex sends a subagent's task as a prompt, and Claude Code a notice under the running turn's `prompt_id`."""
-        if hook.agent_id:
-            return True
+        """Claude Code sends a task's notice under the running turn's `prompt_id`."""
         earlier, self._prompt_id = self._prompt_id, hook.payload.get("prompt_id")
         return self.flow.is_in_turn() and earlier == self._prompt_id and is_task_notice(hook.event)
 
@@ -221,7 +222,7 @@ class HookedSession:
             self._mods.notes.add(mod, "notice", said)
         # The typed line reaches the model too, so the mods get their say on it.
         can_rewrite = "rewrite prompt" in host.abilities
-        line = await self.flow.prompt(hook.event, hook.agent_id, hook.payload, gate.decision, can_rewrite=can_rewrite)
+        line = await self.flow.prompt(hook.event, hook.payload, gate.decision, can_rewrite=can_rewrite)
         if reason := line.drop or await self.flow.objection_to_rewrite(hook.event, text):
             return replace(gate, effect="deny", reason=reason)
         await self._start_turn(text)
@@ -281,6 +282,10 @@ class HookedSession:
         elif hook.name == "StopFailure":
             await self._end_turn("", "error")
             self._agent.is_between_turns = True
+        elif hook.name == "Interrupt" and not hook.agent_id and not self._agent.aborted_by:
+            self._agent.is_between_turns = True
+            # The agent gives this hook less time than mods have.
+            await asyncio.shield(self._mods.spawn(self._end_turn("", "aborted")))
         elif hook.name == "SubagentStart" and hook.agent_id:
             await self.flow.start_turn("", hook.agent_id, str(hook.payload.get("agent_type") or ""))
         elif hook.name == "SubagentStop" and self.flow.is_in_turn(hook.agent_id) and hook.agent_id:
@@ -321,6 +326,8 @@ class HookedSession:
             tokens = transcript.tokens_since(self._agent.requests_before_turn)
             usage = {**tokens, "model": transcript.model} if tokens else None
             answer = answer or transcript.answer or ""
+        if reason == "aborted" and not self.flow.is_in_turn():  # Another sign of the interrupt came first.
+            return
         if line := await self.flow.complete_turn(answer, reason, usage):
             self._agent.notices.append(line)
 

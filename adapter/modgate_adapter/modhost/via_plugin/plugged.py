@@ -98,8 +98,9 @@ class PluggedSession:
             return {"drop": verdict.reason}
         prompt = Prompt(sent.text)
         async with self._failing_open() as failures:
-            if flow := await self._flow(sent):
-                prompt = await flow.prompt(event, sent.agent_id, {}, verdict.decision)
+            # Mods hear a subagent's task as `agent.spawn` and `turn.start`.
+            if not sent.agent_id and (flow := await self._flow(sent)):
+                prompt = await flow.prompt(event, {}, verdict.decision)
         if failures and failures[0].blocks:
             return {"drop": failures[0].message}
         if prompt.drop is not None:

@@ -152,8 +152,8 @@ class ModSession(Scope):
         if "agentId" not in e:
             await self._follow(name, e)
         else:
-            if name in ("prompt.submit", "turn.start") and (kind := agent_types.named_in(self.registry, e.get("text"))):
-                self.conversation.subagents.is_of_type(e["agentId"], kind["name"])
+            if name == "turn.start":
+                self.note_task(e["agentId"], e.get("text"))
             e = {**e, "agentId": self.conversation.subagents.id_for_mods(e["agentId"])}
 
         async def beneath(passed: ModEvent, emit_beneath: Emit | None) -> Value:
@@ -178,6 +178,11 @@ class ModSession(Scope):
         elif name == "turn.complete":
             self.screen.invalidate()  # The sites were drawn as the turn ended, before the hooks had heard of it.
         return result
+
+    def note_task(self, agent_id: str, task: Value) -> None:
+        """A subagent's task tells whether it is of a type that a mod has defined."""
+        if kind := agent_types.named_in(self.registry, task):
+            self.conversation.subagents.is_of_type(agent_id, kind["name"])
 
     async def call_tool(self, name: str, input: Object, tool_use_id: str = "") -> Result:
         """Have a mod serve the tool that it registered."""
