@@ -64,6 +64,11 @@ class Sources:
     def names_input_box(self) -> bool:
         return self.mention(r"\.prompt\s*\.(read|fill|suggest)\b")
 
+    def indexes_by_dots(self, importer: str) -> dict[str, str | None]:
+        """The files that `.` and `..` stand for in this one, if some import names those folders."""
+        paths = {dots: posixpath.normpath(f"{importer}/../{dots}") + "/" for dots in (".", "..")}
+        return {dots: self.imports[path] for dots, path in paths.items() if path in self.imports}
+
     def mention(self, pattern: str) -> bool:
         return any(re.search(pattern, text) for text in self.files.values())
 

@@ -179,8 +179,13 @@ class Sandbox:
         imports |= {f"./mod/{path}": url_of(name) for path, name in self.sources.imports.items() if path[-1] != "/"}
         if self._is_test:
             imports |= {module: f"./runtime/{file}" for module, file in TEST_MODULES.items()}
+        # Deno takes `.` and `..` for the names of packages.
+        scopes = {
+            url_of(name): {dots: url_of(index) for dots, index in self.sources.indexes_by_dots(name).items()}
+            for name in self.sources.files
+        }
         jsx = {"jsx": "react", "jsxFactory": "h", "jsxFragmentFactory": "Fragment"}
-        config = {"imports": imports, "compilerOptions": jsx, "unstable": ["sloppy-imports"]}
+        config = {"imports": imports, "scopes": scopes, "compilerOptions": jsx, "unstable": ["sloppy-imports"]}
         entry = json.dumps(url_of(self.sources.entry))
         (folder / "deno.json").write_text(json.dumps(config))
         (folder / "types.js").write_text("export {}\n")

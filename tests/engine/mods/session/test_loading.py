@@ -135,21 +135,24 @@ def test_imports_resolve_as_in_claude_code(world):
         import { d } from './d.cjs'
         import { e } from '../lib/odd näme'
         import { f } from './c/'
+        import { g } from './c/deep/g'
         import { Kind } from '../types'
         import type { Gone } from 'some-package'
         const kind: Kind | import('other').Thing = 1
-        export const register = on => on('tool.call', () => ({ result: [a, b, c, d, e, f, (<></>).type] }))
+        export const register = on => on('tool.call', () => ({ result: [a, b, c, d, e, f, g, (<></>).type] }))
     """
     files = {
         "hooks/a.ts": "export const a: number = 1",
         "hooks/b.ts": "export const b = 2",
         "hooks/c/index.tsx": "export const c = 3, f = 6",
+        "hooks/c/deep/g.ts": "import { c } from '..'; import { four } from '.'; export const g = c + four",
+        "hooks/c/deep/index.ts": "export const four = 4",
         "hooks/d.cjs": "export const d = 4",
         "lib/odd näme.mts": "export const e = 5",
         "types/index.d.ts": "export type Kind = number",
     }
     world.start(world.mod("a", source, module="register.tsx", files=files))
-    assert world.bash() == {"result": [1, 2, 3, 4, 5, 6, "Box"]}, world.problems
+    assert world.bash() == {"result": [1, 2, 3, 4, 5, 6, 7, "Box"]}, world.problems
 
 
 @pytest.mark.parametrize(
