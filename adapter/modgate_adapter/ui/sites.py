@@ -135,8 +135,11 @@ class PaneFrame(Frame):
 
     async def follow(self, shown: Shown | None, size: tuple[int, int], may_take_focus: bool) -> None:
         self._session, self._size_given = shown["session"] if shown else "", size
-        self._panes = shown["panes"] if shown else []
-        await self.bring_forward((shown and shown["focus"]) or "", bool(shown and shown["focus"] and may_take_focus))
+        known, self._panes = {pane["site"] for pane in self._panes}, shown["panes"] if shown else []
+        focus = (shown and shown["focus"]) or ""
+        # A new pane comes to the front, unless the person is at work in another.
+        new = [pane["site"] for pane in self._panes if pane["site"] not in known and not self.has_focus_within]
+        await self.bring_forward(focus or next(reversed(new), ""), bool(focus and may_take_focus))
 
     async def bring_forward(self, name: str, with_focus: bool = True) -> None:
         async with self._showing:
@@ -191,7 +194,7 @@ class PaneFrame(Frame):
             look = Style.parse(f"bold on {colours.PANEL}" if pane is front else colours.MUTED)
             label = Content(f" {line(pane['title']).plain[:20]} ")
             tabs += label.stylize(look + Style.from_meta({"@click": f"app.pane({at})"}))
-        if tabs != self.tabs.content:
+        if not (isinstance(self.tabs.content, Content) and tabs.is_same(self.tabs.content)):
             self.tabs.update(tabs)
 
 

@@ -163,6 +163,25 @@ async def test_panes_take_turns_and_escape_closes_one_that_allows_it(use_mod, co
         await person.no_longer_sees("Second")
 
 
+async def test_a_new_pane_comes_to_the_front_and_its_tab_is_marked(use_mod, codex):
+    body = """
+        on('tool.call', async ($, e, next) => (await $.ui.open({ id: e.command, title: `Tab-${e.command}` }), next(e)))
+        on('ui.render', { component: 'Pane' }, ($, e) => h('Text', {}, `inside ${e.requestId}`))
+    """
+    use_mod("pair", body)
+
+    def is_marked(title):
+        return bool(person.app.screen.get_style_at(*person.find(title)).bold)
+
+    async with watching() as person:
+        for command in ("ls", "pwd"):
+            await codex.call(command)
+            await person.sees(f"inside {command}")
+        await person.press("ctrl+n")
+        await person.sees("inside ls", "Tab-pwd")
+        await person.until(lambda: not is_marked("Tab-pwd"))
+
+
 ASKING = """
     on('tool.call', async ($, e, next) => {
       const options = { options: ['Staging', 'Production'], multiSelect: e.command === 'echo several' }
