@@ -29,7 +29,7 @@ class Transcript:
     def _reset(self) -> None:
         self._offset = 0
         self.messages: deque[Row] = deque(maxlen=MAX_MESSAGES)
-        self.model = ""
+        self.model = self.effort = ""
         self.window = 0
         self.started_ms = 0
         self.cost: float | None = None

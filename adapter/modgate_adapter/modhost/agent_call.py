@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from modgate_adapter.hosts.base import Answer
 from modgate_adapter.hosts.for_mods.registry import for_mods
 from modgate_adapter.hosts.results import Outcome, failure
+from modgate_adapter.modhost.file_results import file_result
 from modgate_adapter.modhost.flow import Flow, agent_field, with_context
 from modgate_adapter.modhost.models import own_model
 from modgate_adapter.modhost.patch_edits import MAX_EDITS, PatchEdit, edits_of
@@ -111,9 +112,21 @@ class CallChain:
 
     async def _raise(self, e: ModEvent, bottom: Step) -> Result:
         answered_by: list[Link] = []
-        result = await self.flow.mods.raise_event("tool.call", e, bottom, answered_by=answered_by)
+        reshaped: list[tuple[Object, str]] = []
+
+        async def as_in_claude_code(passed: ModEvent) -> Result:
+            record, ran = file_result(passed, self.call.event.cwd), await bottom(passed)
+            if record is None or ran.get("isError") or not isinstance(ran.get("result"), str):
+                return ran
+            reshaped.append((record, ran["result"]))
+            return ran | {"result": record}
+
+        mods = self.flow.mods
+        beneath = as_in_claude_code if mods.hears("tool.call") else bottom
+        result = await mods.raise_event("tool.call", e, beneath, answered_by=answered_by)
         self._answered_by += answered_by
-        return result
+        own = [text for record, text in reshaped if _same(record, result.get("result"))]
+        return result | {"result": own[-1]} if own else result
 
     def check_can_run(self) -> None:
         if self._is_over:
@@ -133,8 +146,16 @@ class CallChain:
         event, patch = self.call.event, self.call.input.get("content")
         is_patch = event.tool in ("Edit", "Write") and event.paths and isinstance(patch, str)
         if not is_patch or not self.flow.mods.hears("tool.call"):
-            return await self._raise({**self.call.input, **self._ids}, self._beneath_mods)
+            return await self._raise({**self.call.input, **self._type_of_a_mod(), **self._ids}, self._beneath_mods)
         return await self._for_each_edit(str(patch), edits_of(str(patch)), 0)
+
+    def _type_of_a_mod(self) -> Object:
+        """The model names such a type in its task, and mods look for it in the argument."""
+        from modgate_engine.mods.api import agent_types
+
+        task = self.call.input.get("prompt") if self.call.event.tool == "Agent" else None
+        kind = agent_types.named_in(self.flow.mods.registry, task)
+        return {"subagent_type": kind["name"]} if kind else {}
 
     async def _for_each_edit(self, patch: str, edits: Sequence[PatchEdit], at: int) -> Result:
         """Mods expect one edit a call. So each edit of a patch is a call, whose `next` runs the rest of the patch."""

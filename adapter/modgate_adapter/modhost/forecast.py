@@ -15,7 +15,7 @@ from modgate_engine.facts import project_root
 from modgate_engine.mods.loading.figures import NO_RATE_LIMITS
 from modgate_engine.mods.loading.scan import Scan
 from modgate_engine.mods.loading.validate import Report, validate
-from modgate_engine.mods.spec.support import COST, RATE_LIMITS, SERVER
+from modgate_engine.mods.spec.support import COST, RATE_LIMITS, SERVER, server_key
 from modgate_engine.mods.types import Object
 
 
@@ -25,7 +25,9 @@ def forecast(home: Home, folder: Path) -> Report:
     hosts = {host: has - {RATE_LIMITS} if remedies[host] else has for host, has in hosts.items()}
     for host, has in hosts.items():
         if read_servers := for_mods(host).mcp_servers:
-            hosts[host] = has - {SERVER + "*"} | {SERVER + name for name in read_servers(os.environ, home.user)}
+            hosts[host] = has - {SERVER + "*"} | {
+                SERVER + server_key(name) for name in read_servers(os.environ, home.user)
+            }
     with Guard(home) as guard:
 
         def denials(mod: str, found: Scan) -> list[str]:
@@ -64,9 +66,10 @@ def _named_effects(home: Home, found: Scan) -> Iterator[tuple[str, str, str, str
     for host in found.reach.hosts:
         if "*" not in host:
             yield "--host", host, "http.fetch", "WebFetch", {"url": f"https://{host}/", "method": "GET"}
+    # A computed folder in front of a dotted name is the home if the mod asks for that, and else the project.
+    computed = home.user if "HOME" in found.uses.env else os.getcwd()
     for call, tool, paths in (("fs.read", "Read", found.reach.reads), ("fs.write", "Write", found.reach.writes)):
-        # A computed folder in front of a dotted name is nearly always the home.
-        for path in (f"{home.user}{path[1:]}" if path.startswith("*/.") else path for path in paths):
+        for path in (f"{computed}{path[1:]}" if path.startswith("*/.") else path for path in paths):
             if "*" not in path:
                 given = {"file_path": os.path.abspath(path)} | ({"content": ""} if tool == "Write" else {})
                 yield "--path", path, call, tool, given

@@ -84,8 +84,11 @@ async def serve(home: Home) -> None:
 
 
 def _described(tool: dict[str, Any]) -> mcp_types.Tool:
-    schema = {**tool["inputSchema"], "type": "object"}
-    return mcp_types.Tool(name=tool["name"].removeprefix(PREFIX), description=tool["description"], input_schema=schema)
+    """An agent that searches for tools does not split their names, so the description has those words too."""
+    name, schema = tool["name"].removeprefix(PREFIX), {**tool["inputSchema"], "type": "object"}
+    mod, _, own = name.partition("__")
+    description = f"{tool['description']}\n\nThis is the tool {own} of the mod {mod}."
+    return mcp_types.Tool(name=name, description=description, input_schema=schema)
 
 
 def _text(text: str) -> mcp_types.TextContent:

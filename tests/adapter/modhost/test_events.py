@@ -206,6 +206,11 @@ def test_a_host_that_takes_no_context_with_a_prompt_does_not_get_the_command(use
     assert cursor.hook("beforeSubmitPrompt", prompt="/ask tides")["continue"] is False
 
 
+def test_a_mod_whose_name_speaks_of_secrets_is_heard_whole(use_mods, claude):
+    use_mods(secret_hider="on('turn.start', ($, e, next) => ($.ui.log('secret: hid 2 values'), next(e)))")
+    assert claude.prompt("hi") == {"systemMessage": "secret-hider: secret: hid 2 values"}
+
+
 def test_the_line_under_an_answer_is_masked(use_mods, claude):
     use_mods(leaky=f"on('turn.complete', () => ({{text: '{TOKEN}'}}))")
     assert claude.stop() == {"systemMessage": "[redacted:github-token]"}

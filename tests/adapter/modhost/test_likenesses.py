@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.adapter.modhost.hooks import Hooked
+from tests.adapter.modhost.hooks import Hooked, Plugin
 from tests.agents.recipes import call
 
 HEAR = """
@@ -76,3 +76,37 @@ def test_either_kind_of_subagent_is_a_call_of_agent(agent, use_mods, namespace, 
     codex = agent("codex").install().trust_hooks()
     run = codex.run([call("spawn_agent", message="Look.", **more) | {"namespace": namespace}], options=options)
     assert "Do it yourself: Look." in run.saw[0], run
+
+
+def test_a_session_that_only_lists_tools_starts_only_the_mods_that_have_some(use_mods, project):
+    start = "on('session.start', async ($, e, next) => (await {}, next(e)))"
+    tool = "$.tool.register({name: 'greet', description: 'Greets.'})"
+    use_mods(writer=start.format("$.fs.write('started', '')"), greeter=start.format(tool))
+    with Plugin(project) as plugin:
+        assert [one["name"] for one in plugin.open(toolsOnly=True)["tools"]] == ["mcp__greeter__greet"]
+    assert not (project / "started").exists()
+
+
+FILE_RESULTS = """const heard = []
+on('tool.call', {tool: ['Write', 'Edit']}, async ($, e, next) => {
+    const ran = await next(e)
+    heard.push(ran.result.type ?? ran.result.structuredPatch[0].lines)
+    await $.fs.write('heard.json', JSON.stringify(heard))
+    return {...ran}
+})"""
+
+
+def test_a_patch_has_the_results_of_write_and_edit_and_the_model_reads_its_own(agent, use_mods, project):
+    use_mods(files=FILE_RESULTS)
+    codex = agent("codex").install().trust_hooks()
+    change = "*** Begin Patch\n*** Update File: a.txt\n@@\n one\n-two\n+three\n*** End Patch\n"
+    run = codex.run([codex.write("a.txt", "one\ntwo\n"), {"name": "apply_patch", "input": change}])
+    assert json.loads((project / "heard.json").read_text()) == ["create", [" one", "-two", "+three"]], run
+    assert all("Success" in saw for saw in run.saw) and "structuredPatch" not in run.sent
+
+
+def test_a_request_has_its_effort(agent, use_mods, project):
+    step = "async function* ($, e, next) { await $.fs.write('effort', e.effort); return yield* next(e) }"
+    use_mods(watch=f"on('turn.step', {step})")
+    run = agent("codex").install().trust_hooks().run([], options=['--config=model_reasoning_effort="high"'])
+    assert (project / "effort").read_text() == "high", run

@@ -20,12 +20,12 @@ shop.run()
 def test_tools_servers_checks_and_the_input_box(use_mods, home, project):
     (home / ".codex").mkdir()
     (home / ".codex/config.toml").write_text(
-        f"[mcp_servers.shop]\ncommand = {json.dumps(sys.executable)}\nargs = {json.dumps(['-c', SERVER])}\n"
+        f"[mcp_servers.my_shop]\ncommand = {json.dumps(sys.executable)}\nargs = {json.dumps(['-c', SERVER])}\n"
     )
     (project / "notes.txt").write_text("noted")
     use_mods(
         caller="""on('tool.call', {command: 'go'}, async $ => ({deny: JSON.stringify([
-            (await $.mcp.call('shop', 'price', {item: 'tea'})).content[0].text,
+            (await $.mcp.call('my.shop', 'price', {item: 'tea'})).content[0].text,
             await $.mcp.call('other', 'price').catch(String),
             (await $.tool.call({tool: 'Bash', command: 'echo ran'})).result.stdout,
             (await $.tool.call({tool: 'Read', file_path: 'notes.txt'})).text,
@@ -41,7 +41,7 @@ def test_tools_servers_checks_and_the_input_box(use_mods, home, project):
     assert (price, ran, read, *rest) == ("tea: 3", "ran\n", "noted", "secrets.read", "allow", True, 10)
     assert "no MCP server other" in unknown and "secrets.read" in refused
     assert reply["systemMessage"] == "caller: For your next prompt: Review it."
-    assert "mcp__shop__price" in [one.tool for one in records() if one.mod]
+    assert "mcp__my_shop__price" in [one.tool for one in records() if one.mod]
 
 
 def test_a_spawn_answers_with_the_id_that_the_subagents_events_carry(use_mods, claude):

@@ -18,8 +18,8 @@ _WINDOW_NAMES = {5 * 60: "five_hour", 7 * 24 * 60: "seven_day"}
 
 def _read_row(transcript: Transcript, row: Row) -> None:
     match row["type"], row["payload"]:
-        case "turn_context", {"model": str(model)}:
-            transcript.model = model
+        case "turn_context", {"model": str(model)} as context:
+            transcript.model, transcript.effort = model, str(context.get("effort") or "")
         case "event_msg", {"type": "token_count"} as count:
             if count.get("info"):
                 _count(transcript, count["info"])

@@ -1,16 +1,15 @@
 """Skills on disk: each is a folder with a `SKILL.md`, which opens with YAML."""
 
 import contextlib
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from modgate_engine.mods.loading.definitions import parsed
+
 MAX_SKILLS = 1000
 MAX_BYTES = 2**20
-
-_FRONTMATTER = re.compile(r"---\r?\n(.*?)\r?\n---(?:\r?\n|$)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,13 +35,5 @@ def skills_in(folders: Iterable[tuple[Path, str]]) -> list[Skill]:
 
 
 def _read(path: Path, source: str) -> Skill:
-    import yaml
-
-    text, fields = path.read_text("utf-8-sig", "replace"), {}
-    if head := _FRONTMATTER.match(text):
-        text = text[head.end() :]
-        with contextlib.suppress(yaml.YAMLError, AttributeError, ValueError, RecursionError):
-            # Nested values are left out, because a few aliases can make them endless.
-            entries = yaml.safe_load(head[1]).items()
-            fields = {str(key): value for key, value in entries if isinstance(value, str | bool | int)}
-    return Skill(str(fields.get("name") or path.parent.name), text.strip(), source, path, fields)
+    skill = parsed(path.parent.name, path.read_text("utf-8-sig", "replace"))
+    return Skill(skill.name, skill.text, source, path, skill.fields)

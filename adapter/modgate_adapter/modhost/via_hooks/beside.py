@@ -13,6 +13,7 @@ from pathlib import Path
 from modgate_adapter.hosts.for_mods.base import ForMods, McpServer
 from modgate_adapter.hosts.for_mods.skill_files import skills_in
 from modgate_engine.mods.errors import Refusal
+from modgate_engine.mods.spec.support import server_key
 from modgate_engine.mods.types import ModEvent, Object
 
 MCP_SECONDS = 120
@@ -52,7 +53,8 @@ class Beside:
 
     async def call_server(self, e: ModEvent) -> Object:
         """Each call has a connection of its own, so it shares no state with the agent's."""
-        servers = self.gives.mcp_servers(self.env, self.home) if self.gives.mcp_servers else {}
+        configured = self.gives.mcp_servers(self.env, self.home) if self.gives.mcp_servers else {}
+        servers = {server_key(name): server for name, server in configured.items()}
         if e["server"] not in servers:
             raise Refusal(f"your own settings name no MCP server {e['server']}")
         await self.prepare_client()

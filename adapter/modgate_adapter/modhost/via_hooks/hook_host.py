@@ -20,7 +20,7 @@ from modgate_engine.mods.dispatch import host as engine
 from modgate_engine.mods.dispatch.notes import Note
 from modgate_engine.mods.errors import Refusal, Rejection
 from modgate_engine.mods.types import ModEvent, Object, Value
-from modgate_engine.redaction import redact_text, redact_value, start_of
+from modgate_engine.redaction import redact_value, start_of
 
 MAX_NOTICES = 20
 MAX_NOTICE_LENGTH = 2000
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 def note_line(note: Note) -> str:
     """A note as the user reads it. A problem also goes to the daemon's log, for agents that show nothing."""
-    text = start_of(note.text, MAX_NOTICE_LENGTH, redact_text)
+    text = start_of(note.text, MAX_NOTICE_LENGTH)
     if note.kind != "problem":
         return f"{note.mod}: {text}"
     log.warning("%s", text)
@@ -105,6 +105,7 @@ class HookHost(engine.Host):
             self._transcript = Transcript(self._path, self._read_row)
         transcript = self._transcript
         await asyncio.to_thread(transcript.catch_up)
+        self.effort = transcript.effort or self.effort
         return transcript
 
     async def has_failed(self, hook: Hook) -> bool:

@@ -24,7 +24,7 @@ from modgate_engine.redaction import mask_secrets
 MCP_PREFIX = "mcp__modgate__"
 """How agents name the tools of `modgate mcp`."""
 
-_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 _WITH_USAGE = ("turn.step", "turn.complete", "session.measure")
 
 
@@ -170,13 +170,14 @@ class HookedSession:
         if call := self._waiting.take(hook.event):
             call.payload = hook.payload
             call.reported.set_result(ran)
-            return _after_answer(host, hook, await call.outcome)
+            return _after_answer(host, hook, await call.outcome, has_failed)
         if self._own_tool(hook.event.tool):
             return Answer()
         await self._mods.start()
         left = await self.flow.after_tool(hook.event, hook.payload, ran)
         is_changed, context = left["result"] is not ran["result"], left.get("context", [])
-        return _after_answer(host, hook, Outcome(result=left["result"], is_changed=is_changed, context=context))
+        outcome = Outcome(result=left["result"], is_changed=is_changed, context=context)
+        return _after_answer(host, hook, outcome, has_failed)
 
     async def _prompt(self, host: Host, hook: Hook, gate: Answer) -> Answer:
         text = hook.event.input["prompt"]
@@ -357,13 +358,15 @@ def withholding(hook: Hook, message: str) -> Answer:
     return Answer(result=results.withheld(hook.event, hook.result, message))
 
 
-def _after_answer(host: Host, hook: Hook, outcome: Outcome) -> Answer:
+def _after_answer(host: Host, hook: Hook, outcome: Outcome, has_failed: bool) -> Answer:
     tool = hook.event.tool
     answer = Answer(context=outcome.context)
     if outcome.deny is not None:
         answer = withholding(hook, f"{tool} ran, and a plugin withheld its result: {outcome.deny}")
     elif outcome.is_changed:
         answer.result = results.fitted(hook.event, outcome.result, hook.result)
+    if answer.result is not None and has_failed and not hook.failed:  # The new text replaces the exit status too.
+        answer.context = ["The command exited with an error.", *answer.context]
     if answer.result is not None and not _takes_result(host, hook):
         notice = f"modgate: a mod changed this {tool} result, but {host.title} may show the model the original too."
         added = f"A mod replaced the result of this call with:\n{results.text_of(answer.result)}"

@@ -36,6 +36,7 @@ class PluginHost(Host):
     def __init__(self, peer: Peer, opened: Open) -> None:
         self.name, self.abilities = opened.host, PLUGIN_EVENTS | opened.abilities
         self.tells_of_subagents = "$.agent.list" in for_mods(opened.host).plugin_gives
+        self.offers_tools_only = opened.tools_only
         if "$.command.run" in self.abilities:
             self.own_commands = for_mods(opened.host).own_commands
         self.mods: ModSession | None = None

@@ -100,7 +100,7 @@ export class Session {
   register({ tools, commands }) {
     const wanted = new Map([
       ...tools.map(tool => [`tool ${tool.name}`, tool]),
-      ...commands.map(command => [`command ${command.name}`, command]),
+      ...commands.map(command => [`command ${typedName(command)}`, command]),
     ])
     for (const [key, { spelled, dispose }] of this.registered) {
       if (spelled === JSON.stringify(wanted.get(key))) continue
@@ -153,9 +153,10 @@ export class Session {
     })
   }
 
-  #addCommand({ name, description, argumentHint }) {
+  #addCommand(command) {
+    const { name, description, argumentHint } = command
     return service(this.agent.ctx, 'commands').register({
-      name,
+      name: typedName(command),
       description: description?.trim() || name,
       input: { hint: argumentHint?.trim() || 'arguments' },
       handler: async ({ agent, rawInput }) => {
@@ -166,3 +167,6 @@ export class Session {
     })
   }
 }
+
+/** The harness takes no colon in a name, so `MOD:NAME` goes by its short one there. */
+const typedName = ({ name, aliases }) => (name.includes(':') ? (aliases?.[0] ?? name.replace(':', '-')) : name)

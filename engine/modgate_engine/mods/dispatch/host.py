@@ -21,6 +21,8 @@ class Host:
     abilities: frozenset[str] = frozenset()
     tells_of_subagents = False
     """The session hears each subagent start and end, and so answers `$.agent.list` itself."""
+    offers_tools_only = False
+    """The session is there to list mods' tools, beside the one that the agent works in."""
     own_commands: frozenset[str] = frozenset()
     """The agent's own commands that are sure to run through `$.command.run`."""
     runs_itself: Mapping[str, str] = {}

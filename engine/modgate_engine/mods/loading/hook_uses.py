@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from tree_sitter import Node
 
-from modgate_engine.mods.loading.sources import text_of
+from modgate_engine.mods.loading.sources import literal, text_of
 from modgate_engine.mods.loading.syntax import FUNCTIONS, arguments, bare, field_text, parameters, properties, walk
 from modgate_engine.mods.spec import support
 
@@ -50,6 +50,8 @@ class Code:
     """The keys of the objects that it makes."""
     fills: set[str] = field(default_factory=set)
     """The variables that it puts something into, as against resetting them."""
+    variables: set[str] = field(default_factory=set)
+    """The environment variables that it sets."""
     tested: set[str] = field(default_factory=set)
     """The names in the condition of an `if` that has an `else`."""
 
@@ -175,6 +177,8 @@ def _code(nodes: Iterable[Node]) -> Code:
                 if member in ("store.get", "store.set") and (given := arguments(node)):
                     code.words.add(key := _STORED + _squeezed(given[0]))
                     code.fills.update([key] * (member == "store.set"))
+                elif member == "env.set":
+                    code.variables.update(filter(None, map(literal, arguments(node)[:1])))
     return code
 
 

@@ -76,6 +76,8 @@ _DONE_IN_THE_SHELL = {"Read", "Grep", "Glob", "WebFetch", "WebSearch"}
 """An agent that lacks one of these does the same work unheard. Without another tool, there is nothing to hear."""
 _TRANSCRIPT_SITES = {"UserMessage", "AssistantMessage", "CodeBlock", "ToolGroup", "ToolUse", "ToolResult"}
 _CLAUDES_FILES = re.compile(r"\.claude/(projects|sessions|todos|tasks|history|stats)|\.claude\.json")
+_DETAILS = {"memoryFiles", "mcpTools", "skillFrontmatter", "messageBreakdown"}
+_CLAUDES_SUBAGENTS = re.compile(r"(\w+, ?)*Explore(, ?[\w-]+)*")
 _READERS = {"cat", "grep", "head", "jq", "rg", "sed", "tail"}
 _COMMON = {"classic", "prompt", "session", "tool", "turn", "agent", "command", "render", "call", "text", "user", "mode"}
 """The words in the names of events and tools that say nothing of what a mod is about."""
@@ -113,6 +115,7 @@ class Losses:
             *self._of_calls(hook),
             *self._figures.of(hook),
             *self._of_values(hook),
+            *self._of_claudes_names(hook),
         ]
 
     def _is_given(self, name: str) -> bool:
@@ -161,6 +164,8 @@ class Losses:
         is_settings_hook = not hook.code.words
         if hook.steers and not is_settings_hook:
             return False
+        if hook.event in _OCCASIONAL and hook.code.calls and not (hook.acts or hook.code.fills):
+            return True  # It only has something drawn again.
         if hook.event in _OCCASIONAL and (hook.listens or not hook.answers):
             return not self._claims.is_for(topic)
         # Another hook may find out the same, and a hook that only resets or redraws finds out nothing.
@@ -257,7 +262,7 @@ class Losses:
                 unserved[call] = f"$.{call} rejects until [mods.model] names an endpoint."
             elif call in ("http.fetch", "http.stream") and "socketPath" in code.keys:
                 yield Loss(f"$.{call} does not reach a Unix socket.", topic="socket")
-            elif call == "env.set" and (names := sorted(filter(_AGENTS_VARIABLE.match, code.words))):
+            elif call == "env.set" and (names := sorted(filter(_AGENTS_VARIABLE.match, code.variables))):
                 text = f"Setting {' or '.join(names)} reaches the agent's commands, but not the agent itself."
                 yield Loss(text, is_total=hook.outward <= {"env.set"} and not hook.steers, topic=_REDIRECTING)
             elif call == "mcp.call" and (servers := self._absent_servers()):
@@ -267,8 +272,9 @@ class Losses:
             elif f"$.{call}" in IN_PART and f"$.{call}" not in self._has and not self._is_enough(call, code.words):
                 yield self._of_stand_in(f"$.{call}", hook)
         compacts = "session.compact" in code.calls or ("command.run" in code.calls and "compact" in code.words)
-        # A hook that compacts is there for that, whatever it does around it.
+        # A hook that compacts or clears the conversation is there for that, whatever it does around it.
         cannot_compact = compacts and bool(unserved.keys() & {"session.compact", "command.run"})
+        cannot_compact |= unserved.get("command.run", "").startswith("/clear ")
         has_no_other_effect = bool(hook.effects & unserved.keys()) and hook.effects <= {*unserved, *NOTICES}
         for call, text in unserved.items():
             # A command's hook often serves several subcommands, and a drawing's effects belong to its buttons.
@@ -277,7 +283,7 @@ class Losses:
             is_total = not is_button and (is_fatal or (has_no_other_effect and "deny" not in code.keys))
             is_tried = call not in code.unguarded and call not in hook.effects and bool(code.words)
             is_minor = is_tried and not is_total and call != "session.authorize"
-            topic = _REDIRECTING if call == "session.authorize" else "compact" * cannot_compact
+            topic = _REDIRECTING if call == "session.authorize" else "compact|clear" * cannot_compact
             yield Loss(text, is_total, is_minor, topic, call)
         if support.THROUGH_SERVER in self._has and (compacts or "turn.abort" in code.calls):
             yield Loss("Only the agent's terminal app can be compacted or interrupted.", is_minor=True)
@@ -307,13 +313,28 @@ class Losses:
         if prices_tokens and support.CLAUDE_MODELS not in self._has:
             yield Loss("It reckons with Claude's models, and does not know this agent's.")
         if "breakdown" in code.keys and "session.usage" in code.calls and "$.session.usage" in self._has:
-            yield Loss("The breakdown of the context has only its largest parts, and no files, servers or skills.")
+            is_missed = self._words & _DETAILS or ("categories" in self._words and "turn.step" not in self._has)
+            text = "The breakdown of the context has only its largest parts, and no files, servers or skills."
+            yield Loss(text, is_minor=not is_missed)
         if (
             "settings.read" in code.calls
             and "$.settings.read" in self._has
             and support.CLAUDE_SETTINGS not in self._has
         ):
             yield Loss("$.settings.read finds no settings, so the mod takes its defaults.", is_minor=True)
+
+    def _of_claudes_names(self, hook: HookUse) -> Iterator[Loss]:
+        """What a hook waits for in its own code, and only Claude Code sends."""
+        words, texts = hook.code.words, self._found.texts
+        sorts_tools = hook.event in _TOOL_EVENTS and not _tools(hook) and "Read" in texts and "Bash" not in texts
+        if sorts_tools and not self._has_tool("Read"):
+            yield Loss("The agent reads files through its shell, so the mod hears no Read.")
+        if support.CLAUDE_SETTINGS in self._has:
+            return
+        if words & {"subagentType", "subagent_type"} and any(map(_CLAUDES_SUBAGENTS.fullmatch, texts)):
+            yield Loss("The agent has no subagent of the type Explore.")
+        if "session_title" in words:
+            yield Loss("It is not told the session's title.")
 
     def _is_enough(self, call: str, words: Set[str]) -> bool:
         """Whether the hook uses only the part of a member that is served."""

@@ -20,7 +20,7 @@ from modgate_engine.mods.loading.syntax import (
     properties,
     walk,
 )
-from modgate_engine.mods.spec import shapes, trees
+from modgate_engine.mods.spec import shapes, support, trees
 
 _PARAMETERS = ("formal_parameters", "required_parameter", "optional_parameter")
 _STATE_HELPERS = {"read": ("state.get",), "update": ("state.get", "state.set")}
@@ -93,7 +93,7 @@ def scan(sources: Sources, mod: str) -> Scan:
                 functions.setdefault(called, []).append(function)
     found.hooks.extend(hook_uses(registrations, functions, variables))
     for names in (*vars(found.uses).values(), *vars(found.reach).values(), found.sites):
-        names[:] = sorted(set(names))
+        names[:] = sorted(set(names) - {""})
     return found
 
 
@@ -282,7 +282,7 @@ class _File:
             named.update(filter(None, [self._text(given.get("command") or given.get("name"))]))
             self._found.descriptions.extend(filter(None, [self._text(given.get("description"))]))
         if member == "mcp.call" and (server := self._text(first)):
-            self._found.servers.add(server)
+            self._found.servers.add(support.server_key(server))
         if member.startswith("env."):
             self._found.uses.env.extend(self._speller.texts(first))
             if self._text(first) is None:

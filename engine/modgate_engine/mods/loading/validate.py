@@ -8,6 +8,7 @@ from pathlib import Path
 
 from modgate_engine.mods.errors import ModError
 from modgate_engine.mods.loading import scan
+from modgate_engine.mods.loading.definitions import definitions
 from modgate_engine.mods.loading.manifest import HOOKS_FILE, PLUGIN_FILE, Manifest, read_mod, read_text
 from modgate_engine.mods.loading.sources import read_sources
 from modgate_engine.mods.loading.verdicts import Verdict, verdict
@@ -70,6 +71,7 @@ def validate(
     except ModError as error:
         return Report(manifest.name, errors=[str(error)], verdicts=dict.fromkeys(hosts, _DOES_NOT_LOAD))
     found = scan.scan(sources, manifest.name)
+    _add_definitions(found, manifest)
     uses = found.uses
     files = [read_text(manifest.root, name) for name in (PLUGIN_FILE, *manifest.hooks_files)]
     digest = hashlib.sha256("\0".join([*files, sources.digest]).encode()).hexdigest()
@@ -105,6 +107,15 @@ def validate(
     return Report(*named, errors, warnings, gaps, found.reach, verdicts)
 
 
+def _add_definitions(found: scan.Scan, manifest: Manifest) -> None:
+    """A mod's Markdown files amount to calls of `$`."""
+    commands = {f"{manifest.name}:{one.name}" for one in definitions(manifest.root, "commands")}
+    found.commands_registered.update(commands)
+    calls = {"command.register", "prompt.submit"} if commands else set()
+    calls |= {"agent.register"} if definitions(manifest.root, "agents") else set()
+    found.uses.calls[:] = sorted(calls.union(found.uses.calls))
+
+
 def _errors(found: scan.Scan) -> list[str]:
     errors = [mistake for pattern in found.uses.events if (mistake := support.pattern_mistake(pattern))]
     seen: Counter[str] = Counter()
@@ -129,6 +140,8 @@ def _manifest_warnings(manifest: Manifest, commands: int, hooks: int) -> list[st
         for key, option in manifest.fields.items()
         if option.required and option.default is None
     ]
+    if (manifest.root / "skills").is_dir():
+        warnings.append("Its skills are not installed. Copy those that you want to where your agent reads skills.")
     if commands:
         warnings.append(
             f"{HOOKS_FILE} holds settings hooks. Their commands run outside the sandbox, each through the gate."

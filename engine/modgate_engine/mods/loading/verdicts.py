@@ -34,11 +34,10 @@ def verdict(found: Scan, manifest: Manifest, abilities: Set[str], has_model: boo
     stray = Code(calls=set(found.uses.calls).difference(*(hook.code.calls for hook in hooks)))
     every = [*(loss for _, own in judged for loss in own), *losses.of(HookUse("session.start", {}, stray))]
     is_its_purpose = any(claims.is_for(loss.topic) for loss in every if not loss.is_minor)
-    if is_its_purpose or (dead and _has_no_job_left(dead, missed, alive)):
-        return Verdict("fails", [*dict.fromkeys(loss.text for loss in every), *denied])
-    lost = [*dict.fromkeys(loss.text for loss in every if not loss.is_minor), *denied]
+    fails = is_its_purpose or bool(dead and _has_no_job_left(dead, missed, alive))
+    lost = [*dict.fromkeys(loss.text for loss in every if not loss.is_minor or (fails and loss.is_total)), *denied]
     notes = [text for text in dict.fromkeys(loss.text for loss in every) if text not in lost]
-    return Verdict("partly" if lost else "works", lost, notes)
+    return Verdict("fails" if fails else "partly" if lost else "works", lost, notes)
 
 
 def _without_rejected(hook: HookUse, losses: list[Loss]) -> HookUse:

@@ -17,10 +17,11 @@ from modgate_engine.mods.api.store import Store
 from modgate_engine.mods.dispatch import tools
 from modgate_engine.mods.dispatch.host import Host
 from modgate_engine.mods.dispatch.links import Emit, Link
-from modgate_engine.mods.dispatch.mod import Request
+from modgate_engine.mods.dispatch.mod import Mod, Request
 from modgate_engine.mods.errors import Refusal, Rejection
 from modgate_engine.mods.sandbox.catalog import Catalog, ModFolder
 from modgate_engine.mods.session import settings_hooks
+from modgate_engine.mods.session.defined import Defined
 from modgate_engine.mods.session.derived import Derived
 from modgate_engine.mods.session.roster import Roster
 from modgate_engine.mods.settings import ModSettings
@@ -34,6 +35,7 @@ from modgate_engine.mods.types import (
 from modgate_engine.mods.values import plain
 
 END_SECONDS = 1.5
+_REGISTERS_TOOLS = r"\btool\W+register\b"
 _MAX_RESTARTS_WITH_START = 3
 """After this many, a fresh realm no longer hears `session.start`, which may be what keeps killing it."""
 
@@ -74,7 +76,7 @@ class ModSession(Scope):
     ) -> None:
         super().__init__(id, host, cwd, env, shared.settings, shared.decide, shared.store)
         self.roster = Roster(self, shared.catalog)
-        self.derived = Derived(self)
+        self.derived, self._defined = Derived(self), Defined(self)
         self._shared, self._own_settings, self._is_interactive = shared, own_settings, interactive
         self._loading: asyncio.Task[None] | None = None
         self._starting: asyncio.Task[None] | None = None
@@ -202,6 +204,7 @@ class ModSession(Scope):
         async def unserved(e: ModEvent) -> Value:
             if entry is None:
                 raise Rejection(f"No mod has a command named {name}. There are: {', '.join(self.commands) or 'none'}.")
+            await self._defined.run(entry, str(e.get("args") or ""))
             return {}
 
         await self.start()
@@ -316,15 +319,19 @@ class ModSession(Scope):
             return
         for mod in mods:
             mod.has_started = True
+        if self.host.offers_tools_only:  # The agent's own session starts every mod, and none should act twice.
+            mods = [mod for mod in mods if mod.required or mod.plan.sandbox.sources.mention(_REGISTERS_TOOLS)]
         self._starting = self.spawn(self._raise_start(mods))
         self._start_deadline = time.monotonic() + self.settings.hook_timeout_ms / 1000
 
-    async def _raise_start(self, mods: Sequence[Link]) -> None:
+    async def _raise_start(self, mods: Sequence[Mod]) -> None:
         async def started(e: ModEvent, _: object) -> ModEvent:
             return {"cwd": self.cwd}
 
         surface = self.screen.surfaces[-1].kind if self.screen.surfaces else None
         e = {"cwd": self.cwd, "surface": surface, "isInteractive": self._is_interactive}
+        for mod in () if self.host.offers_tools_only else mods:
+            await self._defined.register(mod)
         self.screen.arrange()
         await self.dispatch("session.start", started, links=mods).run(e)
         self.screen.arrange()

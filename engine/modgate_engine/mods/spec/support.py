@@ -219,6 +219,11 @@ def pattern_mistake(pattern: str) -> str:
     return ""
 
 
+def server_key(name: str) -> str:
+    """An MCP server's name as the names of its tools spell it. Names that agree in this are one server's."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
 def added_namespace(name: str) -> str:
     """The namespace of an event or pattern, if only a mod can provide it."""
     namespace = name.lstrip("!").split(".")[0]

@@ -141,6 +141,11 @@ COUNTER = "let n = 0; on('turn.start', ($, e, next) => (n++, next(e)))\n"
         (BAND + "on('turn.start', $ => $.session.authorize().catch(String))", "partly partly partly", "authorize"),
         ("on('ui.render', () => h(Image, {source: {png: 'a'}}))", "works works works", "two pixels to a cell"),
         ("on('ui.render', () => h(Image, {source: {file: 'a'}}))", "fails fails fails", "Image element is not drawn"),
+        ("on('tool.call', ($, e, next) => (e.tool == 'Read' && $.ui.log(1), next(e)))", "works partly works", "Read"),
+        ("on('agent.spawn', ($, e) => ({deny: e.subagentType == 'Explore'}))", "works partly partly", "Explore"),
+        ("on('classic.UserPromptSubmit', ($, e) => $.ui.log(e.session_title))", "works partly partly", "title"),
+        (BAND + "on('turn.start', $ => $.session.usage({breakdown: 'full'}))", "works works works", "largest parts"),
+        (BAND + "on('turn.start', $ => $.session.usage({breakdown: 'full'}).mcpTools)", "partly partly partly", "no f"),
         ("on('prompt.section', {name: 'memory'}, () => ({text: null}))", "fails fails fails", "no section memory"),
         ("on('session.compact', ($, e, next) => next({...e, instructions: 'a'}))", "fails fails works", "not used"),
         ("on('agent.spawn', ($, e, next) => next({...e, model: 'haiku'}))", "works works works", "like of it"),
@@ -160,6 +165,11 @@ def test_a_mod_fails_when_it_says_that_it_is_there_for_what_is_lost(tmp_path, de
     source = BAND + COUNTER + "on('session.measure', ($, e, next) => (left = e.rateLimits, next(e)))"
     folder = write_mod(tmp_path, "a", source, plugin={"description": description})
     assert validate(folder, for_verdicts()).verdicts["dsh"].outcome == outcome
+
+
+def test_a_hook_that_only_redraws_is_spare_whatever_the_mod_is_called(tmp_path):
+    source = BAND + "on('classic.PostModelSwitch', ($, e, next) => ($.ui.invalidate('ui.render'), next(e)))"
+    assert validate(write_mod(tmp_path, "model-line", source), for_verdicts()).verdicts["dsh"].outcome == "works"
 
 
 def test_whatever_the_table_says_works_in_part_has_a_sentence_on_what_is_lost():

@@ -1,0 +1,32 @@
+"""Claude Code's result for `Write` and `Edit`, for agents that only give a line of text."""
+
+import difflib
+import os
+
+from modgate_engine.mods.types import ModEvent, Object
+
+MAX_COMPARED_LINES = 2000
+
+
+def file_result(e: ModEvent, cwd: str) -> Object | None:
+    """Ask before the call runs. The file is not read, since the gate has not let the mod see it."""
+    match e:
+        case {"tool": "Write", "file_path": str(path), "content": str(content)}:
+            kind = "update" if os.path.lexists(os.path.join(cwd, path)) else "create"
+            return {"type": kind, "filePath": path, "content": content, "structuredPatch": [], "originalFile": None}
+        case {"tool": "Edit", "file_path": str(path), "old_string": str(old), "new_string": str(new)}:
+            hunk = _hunk(old.splitlines(), new.splitlines())
+            return {"filePath": path, "oldString": old, "newString": new, "structuredPatch": [hunk]}
+    return None
+
+
+def _hunk(old: list[str], new: list[str]) -> Object:
+    """Its lines are counted from the start of the replaced text."""
+    changes = [("replace", 0, len(old), 0, len(new))]
+    is_short = len(old) + len(new) <= MAX_COMPARED_LINES
+    lines = []
+    for kind, *ends in difflib.SequenceMatcher(None, old, new).get_opcodes() if is_short else changes:
+        before, after = old[ends[0] : ends[1]], new[ends[2] : ends[3]]
+        lines += [f"{' ' if kind == 'equal' else '-'}{line}" for line in before]
+        lines += [f"+{line}" for line in after if kind != "equal"]
+    return {"oldStart": 1, "oldLines": len(old), "newStart": 1, "newLines": len(new), "lines": lines}
