@@ -142,6 +142,11 @@ def test_an_image_that_is_one_pixel_thin_is_drawn(size):
     assert {"▀", "▄"} & set("".join(picture(tree)))
 
 
+def test_the_pictures_of_a_tree_share_one_limit():
+    large = element("Image", source=as_png(Image.new("1", (3000, 3000))), columns=2, rows=1, alt="cat")
+    assert picture(column(large, large)) == ["▀▀", "[image: cat]"]
+
+
 def test_an_image_that_cannot_or_may_not_be_read_shows_its_text(tmp_path):
     small = Image.new("RGBA", (2, 2), RED)
     small.save(tmp_path / "private.png")

@@ -177,6 +177,7 @@ async def test_a_new_pane_comes_to_the_front_and_its_tab_is_marked(use_mod, code
         for command in ("ls", "pwd"):
             await codex.call(command)
             await person.sees(f"inside {command}")
+        await person.until(lambda: is_marked("Tab-pwd"))
         await person.press("ctrl+n")
         await person.sees("inside ls", "Tab-pwd")
         await person.until(lambda: not is_marked("Tab-pwd"))

@@ -26,6 +26,7 @@ class Reader:
 
     def __init__(self, drafts: Mapping[str, str], budget: Budget) -> None:
         self._drafts, self._budget = drafts, budget
+        self._pixels_left = pictures.MAX_PIXELS
 
     def nodes(self, elements: list[Tree | str]) -> list[Node]:
         """Strings that stand side by side in a Box read as one text."""
@@ -67,7 +68,8 @@ class Reader:
                 return Raster(props, self._budget)
             case "Progress":
                 return self._stand_in(f"◌ {props['label']} {props.get('valueText', '')}".rstrip())
-            case "Image" if image := pictures.decoded(props["source"]):
+            case "Image" if image := pictures.decoded(props["source"], self._pixels_left):
+                self._pixels_left -= image.width * image.height
                 return pictures.Picture(image, props, self._budget)
             case "Image" | "Svg":
                 return self._stand_in(f"[image: {props['alt']}]")

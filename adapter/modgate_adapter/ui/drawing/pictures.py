@@ -13,11 +13,12 @@ from modgate_adapter.ui.drawing.flex import Budget, cells
 from modgate_adapter.ui.drawing.leaves import Leaf, Lines
 
 MAX_PIXELS = 4096 * 4096
+"""Of all the pictures in one tree."""
 MAX_SIDE = 255
 """In cells."""
 
 
-def decoded(source: dict[str, Any]) -> Image.Image | None:
+def decoded(source: dict[str, Any], pixels_left: int) -> Image.Image | None:
     """None for a broken or huge picture, and for one in a file or shared memory, which the gate has not decided."""
     try:
         match source:
@@ -27,7 +28,7 @@ def decoded(source: dict[str, Any]) -> Image.Image | None:
                 image = Image.frombytes("RGBA", (width, height), base64.b64decode(data))
             case _:
                 return None
-        return image.convert("RGBA") if 0 < image.width * image.height <= MAX_PIXELS else None
+        return image.convert("RGBA") if 0 < image.width * image.height <= pixels_left else None
     except (OSError, ValueError, OverflowError, SyntaxError, Image.DecompressionBombError):
         return None
 
