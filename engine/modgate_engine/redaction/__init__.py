@@ -48,7 +48,9 @@ def redact_text(text: str) -> str:
 
 def start_of(text: str, length: int, hide: Callable[[str], str] = mask_secrets) -> str:
     """Secrets are hidden before the cut, since half of one is not recognised."""
-    return hide(text[: length + _LONGEST_SECRET])[:length]
+    read = text[: length + _LONGEST_SECRET]
+    # What was read may itself end in half of one.
+    return hide(read)[: None if read == text else -_LONGEST_SECRET][:length]
 
 
 def redact_texts(texts: list[str]) -> list[str]:

@@ -55,7 +55,7 @@ class Derived:
         """Leave a command's output and context for the model's next request, in Claude Code's tags."""
         rows = [await asyncio.to_thread(mask_secrets, row) for row in result.get("context") or ()]
         if result.get("text") and not result.get("isTextDisplayOnly"):
-            output = await asyncio.to_thread(start_of, result["text"], MAX_COMMAND_OUTPUT + 1)
+            output = await asyncio.to_thread(mask_secrets, result["text"])
             cut = "\n[The rest is left out.]" if len(output) > MAX_COMMAND_OUTPUT else ""
             rows.insert(
                 0,
