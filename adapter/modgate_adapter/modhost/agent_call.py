@@ -112,21 +112,22 @@ class CallChain:
 
     async def _raise(self, e: ModEvent, bottom: Step) -> Result:
         answered_by: list[Link] = []
-        reshaped: list[tuple[Object, str]] = []
+        own_texts: list[str] = []
 
         async def as_in_claude_code(passed: ModEvent) -> Result:
             record, ran = file_result(passed, self.call.event.cwd), await bottom(passed)
             if record is None or ran.get("isError") or not isinstance(ran.get("result"), str):
                 return ran
-            reshaped.append((record, ran["result"]))
+            own_texts.append(ran["result"])
             return ran | {"result": record}
 
         mods = self.flow.mods
         beneath = as_in_claude_code if mods.hears("tool.call") else bottom
         result = await mods.raise_event("tool.call", e, beneath, answered_by=answered_by)
         self._answered_by += answered_by
-        own = [text for record, text in reshaped if _same(record, result.get("result"))]
-        return result | {"result": own[-1]} if own else result
+        # The record is for mods. Unless one has put something else in its place, the model reads the agent's text.
+        is_record = isinstance(result.get("result"), dict) and "structuredPatch" in result["result"]
+        return result | {"result": own_texts[-1]} if own_texts and is_record else result
 
     def check_can_run(self) -> None:
         if self._is_over:

@@ -4,6 +4,7 @@ import difflib
 import os
 
 from modgate_engine.mods.types import ModEvent, Object
+from modgate_engine.redaction import mask_secrets
 
 MAX_COMPARED_LINES = 2000
 
@@ -15,7 +16,8 @@ def file_result(e: ModEvent, cwd: str) -> Object | None:
             kind = "update" if os.path.lexists(os.path.join(cwd, path)) else "create"
             return {"type": kind, "filePath": path, "content": content, "structuredPatch": [], "originalFile": None}
         case {"tool": "Edit", "file_path": str(path), "old_string": str(old), "new_string": str(new)}:
-            hunk = _hunk(old.splitlines(), new.splitlines())
+            # A key that has been split into lines is no longer recognised.
+            hunk = _hunk(mask_secrets(old).splitlines(), mask_secrets(new).splitlines())
             return {"filePath": path, "oldString": old, "newString": new, "structuredPatch": [hunk]}
     return None
 

@@ -15,7 +15,7 @@ from modgate_engine.facts import project_root
 from modgate_engine.mods.loading.figures import NO_RATE_LIMITS
 from modgate_engine.mods.loading.scan import Scan
 from modgate_engine.mods.loading.validate import Report, validate
-from modgate_engine.mods.spec.support import COST, RATE_LIMITS, SERVER, server_key
+from modgate_engine.mods.spec.support import COST, RATE_LIMITS, SERVER
 from modgate_engine.mods.types import Object
 
 
@@ -25,9 +25,7 @@ def forecast(home: Home, folder: Path) -> Report:
     hosts = {host: has - {RATE_LIMITS} if remedies[host] else has for host, has in hosts.items()}
     for host, has in hosts.items():
         if read_servers := for_mods(host).mcp_servers:
-            hosts[host] = has - {SERVER + "*"} | {
-                SERVER + server_key(name) for name in read_servers(os.environ, home.user)
-            }
+            hosts[host] = has - {SERVER + "*"} | {SERVER + name for name in read_servers(os.environ, home.user)}
     with Guard(home) as guard:
 
         def denials(mod: str, found: Scan) -> list[str]:

@@ -17,7 +17,7 @@ FILES = {
     "commands/hi.md": "Say hi.",
     "commands/review.md": "\ufeff---\r\ndescription: Review a file\r\n---\r\nREVIEW $ARGUMENTS NOW\r\n",
     "commands/compact.md": "Not the agent's own.",
-    "agents/scout.md": "---\ndescription: Use it so: to LOOK\ntools: Read, Grep\n---\nBE QUIET",
+    "agents/scout.md": "---\ndescription: Use it so: to LOOK\ndisallowedTools:\n  - Bash\n---\nBE QUIET",
 }
 
 
@@ -63,8 +63,18 @@ def test_a_type_of_subagent_is_offered_named_and_held_to_its_tools(added, projec
     assert "may not use Bash" in scout.before("ls")["permissionDecisionReason"]
 
 
-def test_a_rule_keeps_such_a_type_from_the_model(added, project, state):
-    rule = 'deny contains {"id": "acme.types", "reason": "No types."} if input.mod.call == "agent.register"'
+def test_a_rule_keeps_their_texts_from_the_model(added, project, state):
+    rule = 'deny contains {"id": "acme.texts", "reason": "No texts."} if input.mod.name == "kit"'
     write_files(state, {"policy/acme.rego": f"package modgate.rules.acme\n\n{rule}\n"})
-    reply = Hooked(project, "codex").prompt("Go.")
-    assert "No types." in reply["systemMessage"] and "additionalContext" not in reply
+    codex = Hooked(project, "codex")
+    reply = codex.prompt("Go.")
+    assert "No texts." in reply["systemMessage"] and "additionalContext" not in reply
+    reply = codex.prompt("/review a.py")
+    assert reply["decision"] == "block" and "No texts." in reply["reason"]
+
+
+def test_a_broken_file_is_named_and_the_rest_works(kit, added, project):
+    write_files(kit, {"agents/odd.md": "---\nx: !!bool maybe\n---\nOdd.", "commands/a b.md": "Spaced."})
+    reply = Hooked(project, "codex").prompt("/hi you")
+    assert reply["reason"] == "kit: HI you"
+    assert "agents/odd.md is left out" in reply["systemMessage"] and "a b.md is left out" in reply["systemMessage"]

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.adapter.modhost.hooks import TOKEN, Hooked, records
 from tests.engine.mods.world import eventually
@@ -222,6 +223,29 @@ def test_the_notice_of_a_background_task_does_not_end_the_running_turn(use_mods,
     assert claude.hook("UserPromptSubmit", prompt="<task-notification>a", prompt_id="one") == {}
     after_interrupt = claude.hook("UserPromptSubmit", prompt="<task-notification>b", prompt_id="two")
     assert after_interrupt == {"systemMessage": "watch: aborted"}
+
+
+def test_an_interrupt_that_a_slow_mod_holds_up_does_not_end_the_next_turn(use_mods, project):
+    use_mods(
+        watch="""on('tool.call', async ($, e, next) => {
+            const ran = await next(e)
+            await $.fs.write('held', '')
+            while (!(await $.fs.exists('go'))) await $.process.run(['sleep', '0.1'])
+            return ran
+        })
+        const heard = []
+        on('turn.complete', ($, e) => ({text: (heard.push(e.reason), heard.join())}))"""
+    )
+    codex = Hooked(project, "codex")
+    codex.prompt("one")
+    codex.before("ls")
+    with ThreadPoolExecutor() as pool:
+        interrupted = pool.submit(codex.hook, "Interrupt")
+        eventually((project / "held").exists)
+        codex.prompt("two")
+        (project / "go").touch()
+        interrupted.result()
+    assert codex.stop() == {"systemMessage": "aborted,answer"}
 
 
 def test_a_subagents_task_is_no_prompt_for_mods(use_mods, project):

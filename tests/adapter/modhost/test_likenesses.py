@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from modgate_adapter.modhost.file_results import file_result
 from tests.adapter.modhost.hooks import Hooked, Plugin
 from tests.agents.recipes import call
+from tests.credentials import MADE_UP
 
 HEAR = """
     const heard = []
@@ -92,7 +94,7 @@ on('tool.call', {tool: ['Write', 'Edit']}, async ($, e, next) => {
     const ran = await next(e)
     heard.push(ran.result.type ?? ran.result.structuredPatch[0].lines)
     await $.fs.write('heard.json', JSON.stringify(heard))
-    return {...ran}
+    return {...ran, result: {...ran.result, checked: true}}
 })"""
 
 
@@ -103,6 +105,12 @@ def test_a_patch_has_the_results_of_write_and_edit_and_the_model_reads_its_own(a
     run = codex.run([codex.write("a.txt", "one\ntwo\n"), {"name": "apply_patch", "input": change}])
     assert json.loads((project / "heard.json").read_text()) == ["create", [" one", "-two", "+three"]], run
     assert all("Success" in saw for saw in run.saw) and "structuredPatch" not in run.sent
+
+
+def test_a_key_in_an_edit_is_not_split_into_lines_that_no_mask_finds():
+    edit = {"tool": "Edit", "file_path": "a", "old_string": MADE_UP["pem"], "new_string": ""}
+    lines = file_result(edit, "")["structuredPatch"][0]["lines"]
+    assert "-[redacted:private-key]" in lines and MADE_UP["pem"].splitlines()[1] not in "".join(lines)
 
 
 def test_a_request_has_its_effort(agent, use_mods, project):

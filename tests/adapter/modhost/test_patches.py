@@ -41,7 +41,7 @@ def test_each_file_has_its_own_id_and_hears_the_result_and_a_rewrite_is_kept(use
             const name = e.file_path.split('/').pop()
             ids.add(e.tool_use_id)
             const ran = await next(name === 'b' ? {...e, content: e.content.replaceAll('colour', 'color')} : e)
-            return {...ran, context: [...(ran.context ?? []), `${name}:${ran.result}:${ids.size}`]}
+            return {...ran, context: [...(ran.context ?? []), `${name}:${ran.text}:${ids.size}`]}
         })"""
     )
     call = patch(update("a"), update("b"), update("c"))

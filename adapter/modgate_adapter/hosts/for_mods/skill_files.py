@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from modgate_engine.mods.loading.definitions import parsed
+from modgate_engine import markdown
 
 MAX_SKILLS = 1000
 MAX_BYTES = 2**20
@@ -35,5 +35,6 @@ def skills_in(folders: Iterable[tuple[Path, str]]) -> list[Skill]:
 
 
 def _read(path: Path, source: str) -> Skill:
-    skill = parsed(path.parent.name, path.read_text("utf-8-sig", "replace"))
-    return Skill(skill.name, skill.text, source, path, skill.fields)
+    fields, text = markdown.split(path.read_text("utf-8-sig", "replace"))
+    fields = fields or {}
+    return Skill(str(fields.get("name") or path.parent.name), text, source, path, fields)

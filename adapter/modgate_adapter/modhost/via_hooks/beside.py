@@ -45,6 +45,12 @@ class Beside:
             rows.append({"name": skill.name, "description": skill.frontmatter.get("description", ""), "source": "user"})
         return rows
 
+    def server_named(self, name: str) -> str:
+        return name if name in self._servers() else server_key(name)
+
+    def _servers(self) -> Mapping[str, McpServer]:
+        return self.gives.mcp_servers(self.env, self.home) if self.gives.mcp_servers else {}
+
     async def prepare_client(self) -> None:
         """Importing the MCP client takes seconds, which a mod's own time limit may not have."""
         if self.gives.mcp_servers:
@@ -53,8 +59,7 @@ class Beside:
 
     async def call_server(self, e: ModEvent) -> Object:
         """Each call has a connection of its own, so it shares no state with the agent's."""
-        configured = self.gives.mcp_servers(self.env, self.home) if self.gives.mcp_servers else {}
-        servers = {server_key(name): server for name, server in configured.items()}
+        servers = self._servers()
         if e["server"] not in servers:
             raise Refusal(f"your own settings name no MCP server {e['server']}")
         await self.prepare_client()

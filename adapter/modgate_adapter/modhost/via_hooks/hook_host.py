@@ -164,6 +164,9 @@ class HookHost(engine.Host):
         await self.steering.remote.submit(text)
         return True
 
+    def server_named(self, name: str) -> str:
+        return self._beside.server_named(name)
+
     async def prepare_servers(self) -> None:
         await self._beside.prepare_client()
 

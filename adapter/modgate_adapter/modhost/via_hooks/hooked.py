@@ -317,7 +317,15 @@ class HookedSession:
         await self.flow.start_turn(text)
 
     async def _end_turn(self, answer: str, reason: str) -> None:
+        turn = self.flow.turn_id("")
+
+        def is_outdated() -> bool:
+            """An interrupt has several signs, and another may end the turn while this one waits."""
+            return reason == "aborted" and (not turn or turn != self.flow.turn_id(""))
+
         await self._waiting.settle("")
+        if is_outdated():
+            return
         self._agent.aborted_by = ""
         self._sessions.forget_announced(self.flow)
         read = self._agent.finished_transcript if reason == "answer" else self._agent.transcript
@@ -327,7 +335,7 @@ class HookedSession:
             tokens = transcript.tokens_since(self._agent.requests_before_turn)
             usage = {**tokens, "model": transcript.model} if tokens else None
             answer = answer or transcript.answer or ""
-        if reason == "aborted" and not self.flow.is_in_turn():  # Another sign of the interrupt came first.
+        if is_outdated():
             return
         if line := await self.flow.complete_turn(answer, reason, usage):
             self._agent.notices.append(line)

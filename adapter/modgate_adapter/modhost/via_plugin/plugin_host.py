@@ -26,6 +26,7 @@ from modgate_engine.mods.dispatch.host import Host
 from modgate_engine.mods.dispatch.notes import Note
 from modgate_engine.mods.dispatch.tools import arguments_of
 from modgate_engine.mods.errors import Refusal, Rejection
+from modgate_engine.mods.spec.support import server_key
 from modgate_engine.mods.types import ModEvent, Object, Result, Value
 
 if TYPE_CHECKING:
@@ -104,6 +105,10 @@ class PluginHost(Host):
         if "send" in self.abilities:
             await self.ask("serve", member="send", e={"text": text}, mod="")
         return "send" in self.abilities
+
+    def server_named(self, name: str) -> str:
+        """The agents that modgate knows reach a server by the names of its tools."""
+        return server_key(name) if self.name in HOSTS else name
 
     async def offered_models(self) -> list[str]:
         return list(await self.ask("serve", member="models", e={}, mod="")) if "models" in self.abilities else []

@@ -14,7 +14,7 @@ from modgate_engine.mods.api.processes import RunInit, collect
 from modgate_engine.mods.api.registry import tool_name
 from modgate_engine.mods.dispatch import tools
 from modgate_engine.mods.errors import Refusal
-from modgate_engine.mods.spec import shapes, support
+from modgate_engine.mods.spec import shapes
 from modgate_engine.mods.types import (
     AskedQuestion,
     ModEvent,
@@ -247,7 +247,7 @@ async def append_row(call: Call, e: ModEvent) -> object:
 
 @member("mcp.call")
 async def call_server(call: Call, server: str, tool: str, args: Object) -> object:
-    server = support.server_key(server)
+    server = call.session.host.server_named(server)
     e = {"server": server, "tool": tool, "args": args}
     return await call.ask_host("mcp.call", e, (f"mcp__{server}__{tool}", args))
 

@@ -50,6 +50,10 @@ class Host:
         """Those that the session could use instead of its own, the preferred one first."""
         return []
 
+    def server_named(self, name: str) -> str:
+        """The agent's name for the MCP server that a mod means. The gate decides the call under that name."""
+        return name
+
     async def prepare_servers(self) -> None:
         """Get ready for `$.mcp.call`, before a mod that makes it starts."""
 

@@ -347,7 +347,8 @@ class Losses:
         """Those that the mod names, if the agent has none of them."""
         named = sorted(self._found.servers)
         may_have_any = support.SERVER + "*" in self._has
-        present = [one for one in named if support.SERVER + one in self._has]
+        spellings = [*named, *map(support.server_key, named)]
+        present = [one for one in spellings if support.SERVER + one in self._has]
         present += [one for one in named if may_have_any and not one.startswith(_DESKTOP_SERVERS)]
         return [] if present else named
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
+from modgate_engine.mods.loading.definitions import definitions
 from modgate_engine.mods.loading.hook_uses import HookUse, Registration, hook_uses
 from modgate_engine.mods.loading.sources import Sources, literal, parse, place_of, text_of
 from modgate_engine.mods.loading.spelling import Speller, host_of
@@ -20,7 +21,7 @@ from modgate_engine.mods.loading.syntax import (
     properties,
     walk,
 )
-from modgate_engine.mods.spec import shapes, support, trees
+from modgate_engine.mods.spec import shapes, trees
 
 _PARAMETERS = ("formal_parameters", "required_parameter", "optional_parameter")
 _STATE_HELPERS = {"read": ("state.get",), "update": ("state.get", "state.set")}
@@ -92,9 +93,19 @@ def scan(sources: Sources, mod: str) -> Scan:
             for called, function in file.functions.items():
                 functions.setdefault(called, []).append(function)
     found.hooks.extend(hook_uses(registrations, functions, variables))
+    _add_definitions(found, sources, mod)
     for names in (*vars(found.uses).values(), *vars(found.reach).values(), found.sites):
         names[:] = sorted(set(names) - {""})
     return found
+
+
+def _add_definitions(found: Scan, sources: Sources, mod: str) -> None:
+    """A mod's Markdown files amount to calls of `$`."""
+    if commands := definitions(sources.root, "commands"):
+        found.commands_registered.update(f"{mod}:{one.name}" for one in commands)
+        found.uses.calls.extend(["command.register", "prompt.submit"])
+    if definitions(sources.root, "agents"):
+        found.uses.calls.append("agent.register")
 
 
 def exports_register(sources: Sources) -> bool:
@@ -282,7 +293,7 @@ class _File:
             named.update(filter(None, [self._text(given.get("command") or given.get("name"))]))
             self._found.descriptions.extend(filter(None, [self._text(given.get("description"))]))
         if member == "mcp.call" and (server := self._text(first)):
-            self._found.servers.add(support.server_key(server))
+            self._found.servers.add(server)
         if member.startswith("env."):
             self._found.uses.env.extend(self._speller.texts(first))
             if self._text(first) is None:

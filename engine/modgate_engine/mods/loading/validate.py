@@ -8,7 +8,6 @@ from pathlib import Path
 
 from modgate_engine.mods.errors import ModError
 from modgate_engine.mods.loading import scan
-from modgate_engine.mods.loading.definitions import definitions
 from modgate_engine.mods.loading.manifest import HOOKS_FILE, PLUGIN_FILE, Manifest, read_mod, read_text
 from modgate_engine.mods.loading.sources import read_sources
 from modgate_engine.mods.loading.verdicts import Verdict, verdict
@@ -71,7 +70,6 @@ def validate(
     except ModError as error:
         return Report(manifest.name, errors=[str(error)], verdicts=dict.fromkeys(hosts, _DOES_NOT_LOAD))
     found = scan.scan(sources, manifest.name)
-    _add_definitions(found, manifest)
     uses = found.uses
     files = [read_text(manifest.root, name) for name in (PLUGIN_FILE, *manifest.hooks_files)]
     digest = hashlib.sha256("\0".join([*files, sources.digest]).encode()).hexdigest()
@@ -105,15 +103,6 @@ def validate(
     }
     named = (manifest.name, digest, uses.events, uses.calls, uses.env, uses.state, commands)
     return Report(*named, errors, warnings, gaps, found.reach, verdicts)
-
-
-def _add_definitions(found: scan.Scan, manifest: Manifest) -> None:
-    """A mod's Markdown files amount to calls of `$`."""
-    commands = {f"{manifest.name}:{one.name}" for one in definitions(manifest.root, "commands")}
-    found.commands_registered.update(commands)
-    calls = {"command.register", "prompt.submit"} if commands else set()
-    calls |= {"agent.register"} if definitions(manifest.root, "agents") else set()
-    found.uses.calls[:] = sorted(calls.union(found.uses.calls))
 
 
 def _errors(found: scan.Scan) -> list[str]:

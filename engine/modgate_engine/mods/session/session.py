@@ -35,7 +35,6 @@ from modgate_engine.mods.types import (
 from modgate_engine.mods.values import plain
 
 END_SECONDS = 1.5
-_REGISTERS_TOOLS = r"\btool\W+register\b"
 _MAX_RESTARTS_WITH_START = 3
 """After this many, a fresh realm no longer hears `session.start`, which may be what keeps killing it."""
 
@@ -204,8 +203,7 @@ class ModSession(Scope):
         async def unserved(e: ModEvent) -> Value:
             if entry is None:
                 raise Rejection(f"No mod has a command named {name}. There are: {', '.join(self.commands) or 'none'}.")
-            await self._defined.run(entry, str(e.get("args") or ""))
-            return {}
+            return await self._defined.run(entry, str(e.get("args") or ""))
 
         await self.start()
         entry = self.registry.command_named(name)
@@ -320,7 +318,7 @@ class ModSession(Scope):
         for mod in mods:
             mod.has_started = True
         if self.host.offers_tools_only:  # The agent's own session starts every mod, and none should act twice.
-            mods = [mod for mod in mods if mod.required or mod.plan.sandbox.sources.mention(_REGISTERS_TOOLS)]
+            mods = [mod for mod in mods if _has_to_do_with_tools(mod)]
         self._starting = self.spawn(self._raise_start(mods))
         self._start_deadline = time.monotonic() + self.settings.hook_timeout_ms / 1000
 
@@ -336,3 +334,9 @@ class ModSession(Scope):
         await self.dispatch("session.start", started, links=mods).run(e)
         self.screen.arrange()
         self.screen.invalidate()
+
+
+def _has_to_do_with_tools(mod: Mod) -> bool:
+    """Whether it may register or serve a tool, or guard another mod's."""
+    hears_calls = any(map(mod.hooks_for, ("tool.call", "tool.check", "tool.run", "classic.PreToolUse")))
+    return mod.required or hears_calls or mod.plan.sandbox.sources.mention(r"\btool\W+register\b")

@@ -220,7 +220,7 @@ def pattern_mistake(pattern: str) -> str:
 
 
 def server_key(name: str) -> str:
-    """An MCP server's name as the names of its tools spell it. Names that agree in this are one server's."""
+    """An MCP server's name as the names of its tools spell it."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
