@@ -1,23 +1,18 @@
 """Every test runs in a throwaway home with an emptied environment, so none can touch real settings."""
 
 import os
-import shutil
-import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from modgate_adapter.state.home import Home
 from modgate_adapter.transport.control import stop_daemon
+from tests.programs import SEARCH_PATH, needed
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-IN_CI = bool(os.environ.get("CI"))
-SEARCH_PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
 def pytest_addoption(parser):
@@ -62,11 +57,4 @@ def project(home):
 
 @pytest.fixture(scope="session")
 def program():
-    """Find an outside program. Without it the test is skipped by name, or fails in CI."""
-
-    def find(name):
-        if found := shutil.which(name, path=SEARCH_PATH):
-            return found
-        return (pytest.fail if IN_CI else pytest.skip)(f"needs the program `{name}`")
-
-    return find
+    return needed

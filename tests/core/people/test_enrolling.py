@@ -31,7 +31,7 @@ def ask(core, key, secret="the device's secret"):
 
 
 @ON_BOTH
-def test_a_device_belongs_to_whoever_confirms_its_code(core, url, machines):
+def test_a_device_belongs_to_whoever_confirms_its_code(core, url, machines, program):
     def confirm(page, code):
         assert page == f"{url}/portal/enroll"
         asked = sign_in(core, "developer").client.get("/portal/enroll", code=code.lower().replace("-", " "))
@@ -40,7 +40,7 @@ def test_a_device_belongs_to_whoever_confirms_its_code(core, url, machines):
     laptop = machines.new()
     membership.enrol(laptop.home, core_address(url), confirm, "laptop")
     for command in ("init -q", "remote add origin git@github.com:acme/shop.git"):
-        subprocess.run(["git", *command.split()], cwd=laptop.project, check=True)
+        subprocess.run([program("git"), *command.split()], cwd=laptop.project, check=True)
     laptop.decide("kubectl get pods")
     laptop.sync()
     (row,) = core.decisions.search(Query(person=DEVELOPER, repository="github.com/acme/shop")).rows

@@ -4,6 +4,7 @@ import subprocess
 
 from modgate_engine.events import Event
 from modgate_engine.facts import StaticWorkspace, facts
+from tests.programs import needed
 
 HOME = "/home/dev"
 PROJECT = "/home/dev/project"
@@ -32,7 +33,7 @@ def paths(document):
 
 def git(folder, *args):
     identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
-    subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True)
+    subprocess.run([needed("git"), "-C", folder, *identity, *args], check=True, capture_output=True)
 
 
 def write_files(folder, files):

@@ -8,10 +8,11 @@ import pytest
 from modgate_engine.facts.disk.git import Unreadable
 from modgate_engine.facts.disk.index import Index
 from modgate_engine.facts.disk.repository import Repository
+from tests.programs import needed
 
 
 def git(root, *args):
-    command = ["git", "-C", root, "-c", "user.name=dev", "-c", "user.email=dev@example.com", *args]
+    command = [needed("git"), "-C", root, "-c", "user.name=dev", "-c", "user.email=dev@example.com", *args]
     return subprocess.check_output(command, text=True).strip()
 
 
