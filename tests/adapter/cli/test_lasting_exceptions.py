@@ -1,5 +1,4 @@
 import re
-import subprocess
 from dataclasses import replace
 
 import pytest
@@ -13,13 +12,8 @@ from modgate_engine import Event
 from modgate_engine.decisions import ExceptionScope
 from modgate_engine.events import ModCall
 from modgate_engine.gate.scopes import scope_of_call
-from tests.engine.facts.reading import write_files
+from tests.engine.facts.reading import git, write_files
 from tests.product import decide, modgate, modgate_json, send, tool_call, verdict
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=dev", "-c", "user.email=dev@example.com"]
-    subprocess.run(["git", *identity, "-C", folder, *map(str, arguments)], check=True, capture_output=True)
 
 
 def stopped(command, cwd):

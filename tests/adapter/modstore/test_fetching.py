@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from modgate_adapter.modstore.fetching.marketplace import find_entry
 from modgate_adapter.modstore.fetching.origins import MARKETPLACE_FILE, Origin, parse_origin
 from modgate_engine.errors import InputError
+from tests.engine.facts.reading import git
 from tests.engine.mods.world import write_mod
 from tests.product import decide, modgate, modgate_json, send, tool_call, verdict
 
@@ -23,12 +23,6 @@ def refusing(word, also=""):
 @pytest.fixture(autouse=True)
 def _needs_git(program):
     program("git")
-
-
-def git(folder, *arguments):
-    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    done = subprocess.run(["git", *author, *arguments], cwd=folder, check=True, capture_output=True, text=True)
-    return done.stdout.strip()
 
 
 def commit(folder):

@@ -33,7 +33,8 @@ def paths(document):
 
 def git(folder, *args):
     identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
-    subprocess.run([needed("git"), "-C", folder, *identity, *args], check=True, capture_output=True)
+    done = subprocess.run([needed("git"), "-C", folder, *identity, *map(str, args)], check=True, capture_output=True)
+    return done.stdout.decode(errors="replace").strip()
 
 
 def write_files(folder, files):

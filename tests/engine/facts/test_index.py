@@ -1,19 +1,13 @@
 """git's index as we read it, against what git says of it."""
 
 import random
-import subprocess
 
 import pytest
 
 from modgate_engine.facts.disk.git import Unreadable
 from modgate_engine.facts.disk.index import Index
 from modgate_engine.facts.disk.repository import Repository
-from tests.programs import needed
-
-
-def git(root, *args):
-    command = [needed("git"), "-C", root, "-c", "user.name=dev", "-c", "user.email=dev@example.com", *args]
-    return subprocess.check_output(command, text=True).strip()
+from tests.engine.facts.reading import git
 
 
 def committed(root, names, algorithm="sha1"):
