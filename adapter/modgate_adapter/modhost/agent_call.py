@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from modgate_adapter.hosts.base import Answer
 from modgate_adapter.hosts.for_mods.registry import for_mods
 from modgate_adapter.hosts.results import Outcome, failure
-from modgate_adapter.modhost.file_results import file_result
+from modgate_adapter.modhost.file_results import file_result, overwrites
 from modgate_adapter.modhost.flow import Flow, agent_field, with_context
 from modgate_adapter.modhost.models import own_model
 from modgate_adapter.modhost.patch_edits import MAX_EDITS, PatchEdit, edits_of
@@ -115,8 +115,9 @@ class CallChain:
         own_texts: list[str] = []
 
         async def as_in_claude_code(passed: ModEvent) -> Result:
-            record, ran = file_result(passed, self.call.event.cwd), await bottom(passed)
-            if record is None or ran.get("isError") or not isinstance(ran.get("result"), str):
+            has_overwritten, ran = overwrites(passed, self.call.event.cwd), await bottom(passed)
+            is_text = isinstance(ran.get("result"), str) and not ran.get("isError")
+            if not is_text or (record := file_result(passed, has_overwritten)) is None:
                 return ran
             own_texts.append(ran["result"])
             return ran | {"result": record}

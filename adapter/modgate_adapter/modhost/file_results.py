@@ -9,11 +9,17 @@ from modgate_engine.redaction import mask_secrets
 MAX_COMPARED_LINES = 2000
 
 
-def file_result(e: ModEvent, cwd: str) -> Object | None:
-    """Ask before the call runs. The file is not read, since the gate has not let the mod see it."""
+def overwrites(e: ModEvent, cwd: str) -> bool:
+    """Ask before the call runs."""
+    path = e.get("file_path")
+    return e.get("tool") == "Write" and isinstance(path, str) and os.path.lexists(os.path.join(cwd, path))
+
+
+def file_result(e: ModEvent, has_overwritten: bool) -> Object | None:
+    """The file is not read, since the gate has not let the mod see it."""
     match e:
         case {"tool": "Write", "file_path": str(path), "content": str(content)}:
-            kind = "update" if os.path.lexists(os.path.join(cwd, path)) else "create"
+            kind = "update" if has_overwritten else "create"
             return {"type": kind, "filePath": path, "content": content, "structuredPatch": [], "originalFile": None}
         case {"tool": "Edit", "file_path": str(path), "old_string": str(old), "new_string": str(new)}:
             # A key that has been split into lines is no longer recognised.

@@ -109,7 +109,7 @@ def test_a_patch_has_the_results_of_write_and_edit_and_the_model_reads_its_own(a
 
 def test_a_key_in_an_edit_is_not_split_into_lines_that_no_mask_finds():
     edit = {"tool": "Edit", "file_path": "a", "old_string": MADE_UP["pem"], "new_string": ""}
-    lines = file_result(edit, "")["structuredPatch"][0]["lines"]
+    lines = file_result(edit, False)["structuredPatch"][0]["lines"]
     assert "-[redacted:private-key]" in lines and MADE_UP["pem"].splitlines()[1] not in "".join(lines)
 
 

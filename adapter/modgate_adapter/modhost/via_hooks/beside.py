@@ -31,10 +31,10 @@ class Beside:
 
     def with_hyphens(self, tool: str) -> str:
         """Codex spells the hyphens in an MCP server's name as underscores. Mods expect the name as configured."""
-        if not tool.startswith("mcp__") or not self.gives.mcp_servers:
+        if not tool.startswith("mcp__"):
             return tool
         spelled, _, rest = tool.removeprefix("mcp__").partition("__")
-        servers = [name for name in self.gives.mcp_servers(self.env, self.home) if name.replace("-", "_") == spelled]
+        servers = [name for name in self._servers() if name.replace("-", "_") == spelled]
         return f"mcp__{servers[0]}__{rest}" if len(servers) == 1 else tool
 
     def list_commands(self) -> list[Object]:

@@ -32,7 +32,7 @@ class Defined:
                     if one.fields is None:
                         raise Refusal("the YAML at its top cannot be read")
                     await add(mod, one.name, one.fields, one.text)
-                except (Refusal, Rejection) as error:
+                except Rejection as error:
                     file = f"{folder}/{one.name}.md"
                     self._session.notes.report(mod.name, file, f"{mod.name}: {file} is left out: {error}")
 
